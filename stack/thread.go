@@ -1,0 +1,84 @@
+package stack
+
+// A Thread is one thread and its stack, innermost frame first.
+//
+// Threads with the same stack may share one Frames slice, so treat it as
+// read-only.
+type Thread struct {
+	TID int `json:"tid"`
+	// Number counts the threads of a process from 1, the main thread.
+	Number  int     `json:"number"`
+	Name    string  `json:"name"`
+	State   string  `json:"state"`
+	Capture Capture `json:"capture"`
+	// Note says why the thread was not stopped.
+	Note string `json:"note,omitempty"`
+	Wait *Wait  `json:"wait,omitempty"`
+	// Goroutine is the id of the goroutine that the thread runs, or 0.
+	Goroutine uint64    `json:"goroutine,omitempty"`
+	Watch     *Watch    `json:"watch,omitempty"`
+	Sched     *Sched    `json:"sched,omitempty"`
+	Counters  *Counters `json:"counters,omitempty"`
+	End       End       `json:"end"`
+	Kernel    []Frame   `json:"kernel,omitempty"`
+	Frames    []Frame   `json:"frames"`
+}
+
+// Capture says how a thread's registers and stack were obtained.
+type Capture string
+
+// The ways to capture a thread.
+const (
+	Stopped     Capture = "stopped"
+	InPlace     Capture = "in-place"
+	CaptureNone Capture = "none"
+)
+
+// A Goroutine is one goroutine, or several with the same state, frames and
+// creator.
+type Goroutine struct {
+	IDs []uint64 `json:"ids"`
+	// State is the runtime's status or wait reason, such as "chan receive".
+	State string `json:"state"`
+	// MinWaitS and MaxWaitS bound the waits that the runtime has recorded, in
+	// seconds. It notes a wait only at the next garbage collection.
+	MinWaitS int64 `json:"min_wait_s,omitempty"`
+	MaxWaitS int64 `json:"max_wait_s,omitempty"`
+	Locked   bool  `json:"locked,omitempty"`
+	// TID is the thread that runs a lone goroutine or is locked to it.
+	TID int `json:"tid,omitempty"`
+	// Runtime is set for goroutines that the Go runtime started for itself.
+	Runtime bool `json:"runtime,omitempty"`
+	// Labels are the pprof labels that all of the goroutines have, and
+	// MoreLabels those that only some have.
+	Labels     map[string]string `json:"labels,omitempty"`
+	MoreLabels []LabelSet        `json:"more_labels,omitempty"`
+	Note       string            `json:"note,omitempty"`
+	End        End               `json:"end"`
+	Frames     []Frame           `json:"frames"`
+	CreatedBy  *Frame            `json:"created_by,omitempty"`
+}
+
+// A LabelSet gives the labels of some goroutines of a group.
+type LabelSet struct {
+	IDs    []uint64          `json:"ids"`
+	Labels map[string]string `json:"labels"`
+}
+
+// Watch is what a thread did while it was watched.
+type Watch struct {
+	Progress Progress `json:"progress"`
+	// CPU is the share of one processor that it used, from 0 to 1.
+	CPU float64 `json:"cpu"`
+}
+
+// Progress tells a stuck thread from a slow one.
+type Progress string
+
+// The outcomes of watching a thread.
+const (
+	HasNotRun Progress = "has not run"
+	SameStack Progress = "ran, same stack"
+	Moving    Progress = "moving"
+	Exited    Progress = "exited"
+)
