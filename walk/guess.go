@@ -1,0 +1,101 @@
+package walk
+
+import (
+	"gostack/internal/arch"
+	"gostack/internal/cfi"
+	"gostack/internal/machine"
+	"gostack/stack"
+)
+
+// guessWords is how far up the stack a guess looks.
+const guessWords = 8192
+
+// byGuess searches the stack for a return address that passes the call test.
+// A dead call may have left one, so the frame is marked. A direct call to this
+// function beats a nearer indirect one.
+func (c *cursor) byGuess(caller *frame) bool {
+	word := uint64(c.arch.Word)
+	var slot, pc uint64
+	best := machine.No
+	for i := uint64(0); i < guessWords && best != machine.Yes; i++ {
+		candidate, ok := c.word(c.floor + i*word)
+		if !ok {
+			break
+		}
+		if verdict := c.called(c.site, candidate&c.options.AddressMask); verdict > best {
+			best, slot, pc = verdict, c.floor+i*word, candidate
+		}
+	}
+	if best == machine.No {
+		return false
+	}
+	if !c.applyAtSlot(slot, caller) {
+		*caller = frame{floor: slot + word}
+		// arm64 keeps the return address at the bottom of its frame.
+		if c.arch != arch.ARM64 {
+			caller.regs.Set(c.arch.SP, slot+word)
+		}
+		c.setPC(caller, pc)
+	}
+	caller.foundBy = stack.ByGuess
+	return true
+}
+
+// applyAtSlot works back from the slot of the return address to the register
+// that the site's row lacked, so that the caller gets its saved registers.
+func (c *cursor) applyAtSlot(slot uint64, caller *frame) bool {
+	rows := []*cfi.Row{c.site.row}
+	if c.site.row == nil {
+		rows = c.frameOf(c.site).Rows
+	}
+	for _, row := range rows {
+		if _, known := c.regs.Get(row.CFA.Reg); !known && row.CFA.Kind == cfi.InRegister && row.Return.Kind == cfi.AtOffset {
+			regs := c.regs
+			regs.Set(row.CFA.Reg, slot-uint64(row.Return.Offset+row.CFA.Offset))
+			return c.apply(row, &regs, caller) == onward
+		}
+	}
+	return false
+}
+
+// guessLinkRegister finds the caller of an ARM function that keeps its return
+// address in a register which reading in place does not give. The caller's own
+// return address is on the stack, and the call before that names the caller.
+// Of the caller's calls to this function, one must then lead back to that slot.
+func (c *cursor) guessLinkRegister(caller *frame) bool {
+	const words = 512
+	for i := range uint64(words) {
+		outer, ok := c.word(c.floor + i*uint64(c.arch.Word))
+		if !ok {
+			break
+		}
+		outer &= c.options.AddressMask
+		if !c.code.Executable(c.arch.CodeAddress(outer)) {
+			continue
+		}
+		for _, call := range c.reader.CallsBefore(outer) {
+			if call.Known && c.tryCallSites(call.Target, outer, caller) {
+				caller.foundBy = stack.ByGuess
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *cursor) tryCallSites(function, outer uint64, caller *frame) bool {
+	for _, ret := range c.reader.CallSites(function, c.identify(c.site).Place) {
+		regs := c.regs
+		regs.Set(c.site.row.Return.Reg, ret)
+		if c.apply(c.site.row, &regs, caller) != onward {
+			continue
+		}
+		trial := *c
+		trial.enter(caller)
+		var next frame
+		if trial.findCaller(&next) == onward && next.foundBy != stack.ByGuess && next.regs.Value(c.arch.PC) == outer {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,48 @@
+package walk
+
+import (
+	"gostack/internal/arch"
+	"gostack/internal/cfi"
+	"gostack/internal/machine"
+	"gostack/stack"
+)
+
+// byLeaf finds the caller of an interrupted function that has no record yet,
+// or no longer. It returns false if the function's record is in place.
+func (c *cursor) byLeaf(caller *frame) bool {
+	if !c.site.executable {
+		// A call through a bad pointer has done nothing but leave its return address.
+		return c.atEntry(0, caller) == onward
+	}
+	// The function's own code says most: a push of the frame register may be
+	// the third of six in a function that never makes a record.
+	if rows := c.frameOf(c.site).Rows; len(rows) > 0 {
+		if rows[0].CFA.Reg != c.arch.SP {
+			return false
+		}
+		if c.apply(rows[0], &c.regs, caller) == onward && c.verdict(caller) != machine.No {
+			caller.foundBy = stack.ByLeaf
+			return true
+		}
+	}
+	if words, decided := c.reader.ReturnSlot(c.site.PC); decided {
+		return c.atEntry(words, caller) == onward
+	}
+	if c.atEntry(0, caller) != onward || c.verdict(caller) == machine.No {
+		return false
+	}
+	// If the record names the same caller, it is this function's own, and the
+	// candidate only a copy.
+	var recorded frame
+	return c.byRecord(&recorded) != onward || recorded.regs.Value(c.arch.PC) != caller.regs.Value(c.arch.PC)
+}
+
+// atEntry unwinds a function that has pushed nothing, or only the frame pointer.
+func (c *cursor) atEntry(pushed uint64, caller *frame) stack.End {
+	word := int64(c.arch.Word)
+	row := cfi.Row{CFA: cfi.Register(c.arch.SP, 0), Return: cfi.Register(c.arch.LR, 0), From: stack.ByLeaf}
+	if c.arch.LR == arch.NoReg {
+		row.CFA.Offset, row.Return = word*int64(pushed+1), cfi.Slot(-word)
+	}
+	return c.apply(&row, &c.regs, caller)
+}

@@ -1,0 +1,94 @@
+package walk
+
+import (
+	"gostack/internal/arch"
+	"gostack/internal/machine"
+	"gostack/stack"
+)
+
+// The canonical hole of x86-64 with four-level paging.
+const (
+	lastLowAddress   = 0x00007fffffffffff
+	firstHighAddress = 0xffff800000000000
+)
+
+// byFramePointer is --unwind fp: the leaf fixup, then the chain of records.
+func (c *cursor) byFramePointer(caller *frame) stack.End {
+	if c.lastRecord {
+		if c.site.row != nil {
+			return stack.BadFramePointer // the table knows of a caller that the chain lacks
+		}
+		return stack.Complete
+	}
+	if c.exact && c.byLeaf(caller) {
+		return onward
+	}
+	if _, known := c.regs.Get(c.framePointer()); !known {
+		c.derivePointers(&c.regs)
+	}
+	return c.byRecord(caller)
+}
+
+func (c *cursor) framePointer() arch.Reg {
+	if c.site.PC != c.arch.CodeAddress(c.site.PC) {
+		return arch.ThumbFP
+	}
+	return c.arch.FP
+}
+
+// validFramePointer applies the rules that need no memory.
+func (c *cursor) validFramePointer(fp uint64) bool {
+	if fp == 0 || fp%c.arch.FPAlign != 0 || fp != c.arch.Wrap(fp) {
+		return false
+	}
+	if c.arch == arch.AMD64 && fp > lastLowAddress && fp < firstHighAddress {
+		// Five-level paging narrows the hole: accept what the target has mapped.
+		_, mapped := c.word(fp)
+		return mapped
+	}
+	return true
+}
+
+// byRecord follows the frame record that the frame pointer points at.
+func (c *cursor) byRecord(caller *frame) stack.End {
+	reg, word := c.framePointer(), uint64(c.arch.Word)
+	fp, known := c.regs.Get(reg)
+	if !known {
+		return stack.MissingRegister
+	}
+	if !c.validFramePointer(fp) {
+		return stack.BadFramePointer
+	}
+	// The record must end above sp. It may start below: Go's does on arm64.
+	if fp+2*word <= c.floor {
+		// The last record led here, or the register holds something else.
+		if c.foundBy == stack.ByFramePointer && fp >= lowestStack {
+			return stack.NoProgress
+		}
+		return stack.BadFramePointer
+	}
+	record := fp
+	// gcc's ARM code points at the return address, and clang's at the word below.
+	if first, ok := c.word(fp); ok && c.arch.Thumb && c.called(c.site, first) != machine.No {
+		record -= word
+	}
+	previous, ok1 := c.word(record)
+	pc, ok2 := c.word(record + word)
+	if !ok1 || !ok2 {
+		return stack.Unreadable
+	}
+	if previous == 0 && pc == 0 {
+		return stack.Complete
+	}
+	*caller = frame{foundBy: stack.ByFramePointer, floor: record + 2*word, lastRecord: previous == 0}
+	caller.regs.Set(reg, previous)
+	// Only on x86 does the record lie at the very top of its frame.
+	if c.arch.LR == arch.NoReg {
+		caller.regs.Set(c.arch.SP, caller.floor)
+	}
+	c.setPC(caller, pc)
+	return onward
+}
+
+// lowestStack tells a small number in the frame register from an address.
+const lowestStack = 4096
