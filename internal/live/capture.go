@@ -1,0 +1,102 @@
+package live
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"gostack/internal/source"
+	"gostack/ptrace"
+)
+
+// Capture implements source.Source. It returns ErrReplaced if the process
+// called execve meanwhile, and then none of the threads may be trusted.
+func (p *Process) Capture(ctx context.Context, plan *source.Plan) error {
+	tids := plan.TIDs
+	if tids == nil {
+		var err error
+		if tids, err = p.TIDs(); err != nil {
+			return p.refusal(err)
+		}
+	}
+	if plan.Listed != nil {
+		plan.Listed(tids)
+	}
+	if plan.Stop == source.StopAll {
+		p.captureTogether(ctx, plan, tids)
+	} else {
+		p.captureEach(ctx, plan, tids)
+	}
+	return p.Check()
+}
+
+const (
+	threadsPerTracer = 16
+	maxTracers       = 4
+)
+
+func (p *Process) captureEach(ctx context.Context, plan *source.Plan, tids []int) {
+	var next atomic.Int64
+	work := func() {
+		memory := source.NewCopy(p.arch.Word)
+		var j *job
+		advance := func() {
+			j = nil
+			if i := int(next.Add(1)) - 1; i < len(tids) && ctx.Err() == nil {
+				memory.Reset()
+				j = p.newJob(plan, tids[i], memory)
+			}
+		}
+		for advance(); j != nil; {
+			ptrace.Run(func(t *ptrace.Tracer) {
+				for j != nil && j.run(t) {
+					advance()
+				}
+			})
+		}
+	}
+	var tracers sync.WaitGroup
+	for range min(len(tids)/threadsPerTracer, runtime.NumCPU()-1, maxTracers-1) {
+		tracers.Go(work)
+	}
+	work()
+	tracers.Wait()
+}
+
+// run captures the thread and hands it over. It returns false if it has spent
+// the tracer, and must be run again with another.
+func (j *job) run(t *ptrace.Tracer) bool {
+	for {
+		captured := true
+		switch j.look() {
+		case skip:
+			return true
+		case giveUp:
+		case readInPlace:
+			captured = j.readInPlace()
+		case stop:
+			captured = false
+			if j.looks > maxLooks {
+				break
+			}
+			if held := j.interrupt(t); held != nil {
+				captured = j.readHeld(held)
+				j.longest = max(j.longest, held.Release())
+			}
+			if t.Spent() {
+				return false
+			}
+		}
+		if !captured {
+			if j.patient() {
+				continue
+			}
+			j.abandon()
+		}
+		if !j.visit() {
+			return true
+		}
+		j.settle()
+	}
+}
