@@ -1,0 +1,229 @@
+package module
+
+import (
+	"encoding/hex"
+	"errors"
+	"hash/crc32"
+	"os"
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"gostack/internal/debuginfod"
+	"gostack/internal/decode"
+	"gostack/internal/elffile"
+	"gostack/internal/rootfs"
+)
+
+// A place is a directory in some root.
+type place struct {
+	root *rootfs.Root
+	dir  string
+}
+
+// roots lists the file systems in which the file's own paths may hold.
+func (f *File) roots() []*rootfs.Root { return []*rootfs.Root{f.files.Sysroot, f.root, f.files.host()} }
+
+// debugPlaces lists the directories of debug files, the user's first.
+func (f *File) debugPlaces() []place {
+	var places []place
+	for _, dir := range f.files.DebugDirs {
+		places = append(places, place{dir, "/"})
+	}
+	for _, root := range f.roots() {
+		places = append(places, place{root, "/usr/lib/debug"})
+	}
+	return places
+}
+
+// try returns the object at a path if accept takes it.
+func (p place) try(name string, accept func(*Object) bool) *Object {
+	handle, err := p.root.Open(path.Join(p.dir, name))
+	if err != nil {
+		return nil
+	}
+	return acceptHandle(handle, accept)
+}
+
+func acceptHandle(handle *os.File, accept func(*Object) bool) *Object {
+	o, err := mapObject(handle)
+	if err != nil {
+		return nil
+	}
+	accepted := false
+	if elffile.Guard(func() { accepted = accept(o) }) != nil || !accepted {
+		o.close()
+		return nil
+	}
+	return o
+}
+
+func (f *File) findDebug() *Object {
+	if f.HasDWARF() {
+		return f.Object
+	}
+	link := decode.At(f.Bytes(f.Section(".gnu_debuglink")), 0)
+	linked := path.Base(link.CString())
+	link.Bytes(-link.Offset() % 4)
+	checksum := uint32(link.Uint(4))
+	// Only the build id, or the link's checksum if there is none, shows that a
+	// file belongs to this one.
+	accept := func(o *Object) bool {
+		if o.Machine != f.Machine || !o.HasDWARF() && o.Section(".symtab") == nil {
+			return false
+		}
+		if f.BuildID != "" {
+			return o.BuildID == f.BuildID
+		}
+		return !link.Failed && crc32.ChecksumIEEE(o.Data) == checksum
+	}
+	if o := f.byBuildID(f.BuildID, accept); o != nil {
+		return o
+	}
+	names := []string{path.Base(f.Path) + ".debug", path.Base(f.Path)}
+	if !link.Failed {
+		names[0] = linked
+	}
+	for i, name := range names {
+		if o := f.byName(name, i == 0, accept); o != nil {
+			return o
+		}
+	}
+	return f.files.fetch(f.BuildID, debuginfod.DebugInfo, f.Path)
+}
+
+func (f *File) byBuildID(id string, accept func(*Object) bool) *Object {
+	if len(id) < 4 {
+		return nil
+	}
+	for _, p := range f.debugPlaces() {
+		if o := p.try(".build-id/"+id[:2]+"/"+id[2:]+".debug", accept); o != nil {
+			return o
+		}
+	}
+	return nil
+}
+
+// byName looks in the debug directories and, if asked, beside the file.
+func (f *File) byName(name string, beside bool, accept func(*Object) bool) *Object {
+	dir := path.Dir(f.Path)
+	var places []place
+	for _, p := range f.debugPlaces() {
+		places = append(places, place{p.root, path.Join(p.dir, dir)}, p)
+	}
+	if beside {
+		for _, root := range f.roots() {
+			places = append(places, place{root, dir}, place{root, path.Join(dir, ".debug")})
+		}
+	}
+	for _, p := range places {
+		if o := p.try(name, accept); o != nil {
+			return o
+		}
+	}
+	return nil
+}
+
+// fetch asks debuginfod, if the user has allowed that.
+func (fs *Files) fetch(id, kind, label string) *Object {
+	if fs.Debuginfod == nil {
+		return nil
+	}
+	accept := func(o *Object) bool { return o.BuildID == id }
+	open := func(name string) *Object {
+		handle, err := rootfs.OpenAt(unix.AT_FDCWD, name)
+		if err != nil {
+			return nil
+		}
+		return acceptHandle(handle, accept)
+	}
+	cached, err := fs.Debuginfod.Fetch(id, kind, label, func(part *os.File) bool {
+		o := open(part.Name())
+		if o != nil {
+			o.close()
+		}
+		return o != nil
+	})
+	if err != nil {
+		if !errors.Is(err, debuginfod.ErrNotFound) {
+			fs.warnf(label, "debuginfod: %v", err)
+		}
+		return nil
+	}
+	return open(cached)
+}
+
+// Supplement returns the dwz file that a debug object shares with others, or
+// nil. The error says if it names one that is missing.
+func (f *File) Supplement(debug *Object) (*Object, error) {
+	link := decode.At(debug.Bytes(debug.Section(".gnu_debugaltlink")), 0)
+	name := link.CString()
+	if link.Failed {
+		return nil, nil
+	}
+	id := hex.EncodeToString(decode.From(debug.Bytes(debug.Section(".gnu_debugaltlink")), link.Offset()))
+	accept := func(o *Object) bool { return o.BuildID == id }
+	if !path.IsAbs(name) && debug.Handle != nil {
+		name = path.Join(path.Dir(debug.pathFor(f)), name)
+	}
+	if o := f.Companion(name, accept); o != nil {
+		return o, nil
+	}
+	if o := f.byBuildID(id, accept); o != nil {
+		return o, nil
+	}
+	if o := f.files.fetch(id, debuginfod.DebugInfo, name); o != nil {
+		return o, nil
+	}
+	return nil, errors.New("its shared debug file " + name + " is missing, so some inlined calls have no name")
+}
+
+// pathFor returns the object's path inside whichever root it was found in.
+func (o *Object) pathFor(f *File) string {
+	if o == f.Object {
+		return f.Path
+	}
+	return o.Handle.Name()
+}
+
+// Companion finds a file that the debug information names: at its path, or by
+// its base name beside the file or in a debug directory.
+func (f *File) Companion(name string, accept func(*Object) bool) *Object {
+	for _, root := range append(f.roots(), f.files.DebugDirs...) {
+		if o := (place{root, "/"}).try(name, accept); o != nil {
+			return o
+		}
+	}
+	return f.byName(path.Base(name), true, accept)
+}
+
+// Find returns the file that had a path and a build id somewhere else, or nil.
+// It may be only the debug file, which is enough to name addresses.
+func (fs *Files) Find(name, id string) *File {
+	if id == "" {
+		return nil
+	}
+	key := identity{buildID: id}
+	if f := fs.known(key); f != nil {
+		return f
+	}
+	wanted := &File{Path: name, files: fs}
+	accept := func(o *Object) bool { return o.BuildID == id }
+	o := wanted.Companion(name, accept)
+	if o == nil {
+		o = fs.fetch(id, debuginfod.Executable, name)
+	}
+	if o == nil {
+		o = wanted.byBuildID(id, accept)
+	}
+	if o == nil {
+		o = wanted.byName(path.Base(name)+".debug", true, accept)
+	}
+	if o == nil {
+		o = fs.fetch(id, debuginfod.DebugInfo, name)
+	}
+	if o == nil {
+		return nil
+	}
+	return fs.remember(key, fs.newFile(o, name, nil))
+}

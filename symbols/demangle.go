@@ -1,0 +1,65 @@
+package symbols
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"gostack/internal/debuginfo"
+	"gostack/internal/module"
+)
+
+// cloneSuffixes start the endings that compilers give to parts and
+// specialised copies of a function, as in parse.cold and parse.isra.0.
+var cloneSuffixes = []string{"cold", "part", "isra", "constprop", "lto_priv", "localalias", "llvm", "__uniq"}
+
+// readable returns a C++ or Rust name without its return type and parameters,
+// and any name without the suffix of a clone.
+func readable(name string) string {
+	if base, isStub := strings.CutSuffix(name, "@plt"); isStub {
+		return readable(base) + "@plt"
+	}
+	if debuginfo.Mangled(name) {
+		return demangled(name)
+	}
+	base, rest, _ := strings.Cut(name, ".")
+	for word := range strings.SplitSeq(rest, ".") {
+		if !slices.Contains(cloneSuffixes, word) && strings.Trim(word, "0123456789") != "" {
+			return name
+		}
+	}
+	if first, _, _ := strings.Cut(rest, "."); slices.Contains(cloneSuffixes, first) {
+		return base
+	}
+	return name
+}
+
+// Variable names the variable at a link-time address of a file, and says how
+// far into it the address is. Call it under elffile.Guard.
+func (s *Symbolizer) Variable(file *module.File, addr uint64) (name string, offset uint64) {
+	symbol, ok := file.Symbol(addr)
+	if !ok || s.options.NoDemangle {
+		return symbol.Name, addr - symbol.Start
+	}
+	return readable(symbol.Name), addr - symbol.Start
+}
+
+func demangled(name string) (result string) {
+	defer func() {
+		if recover() != nil {
+			result = name
+		}
+	}()
+	// A short name can expand without bound; this cuts it at 16 KiB.
+	return demangle.Filter(name, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoClones, demangle.MaxLength(14))
+}
+
+// elideTypeArguments prints a generic Go function as the runtime does.
+func elideTypeArguments(name string) string {
+	open, end := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']')
+	if open < 0 || end < open {
+		return name
+	}
+	return name[:open] + "[...]" + name[end+1:]
+}

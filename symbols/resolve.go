@@ -1,0 +1,193 @@
+package symbols
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"gostack/internal/debuginfo"
+	"gostack/internal/delve"
+	"gostack/internal/elffile"
+	"gostack/internal/module"
+)
+
+// A resolver names the addresses of one file.
+type resolver struct {
+	options Options
+	file    *module.File
+
+	// The Symbolizer's lock guards these.
+	calls   map[uint64][]Call
+	queue   []uint64
+	running bool
+
+	dwarf  *debuginfo.Data
+	delve  *delve.Client
+	warned bool
+}
+
+type lookup struct {
+	addr  uint64
+	calls []Call
+	// final is set when Go's table has said all there is to say.
+	final bool
+	order uint64
+}
+
+// resolve publishes names first and lines later, so that a deadline in the
+// middle of large DWARF still leaves the names.
+func (r *resolver) resolve(batch []uint64, publish func(addr uint64, calls []Call)) {
+	lookups := make([]lookup, len(batch))
+	for i, addr := range batch {
+		lookups[i] = lookup{addr: addr, calls: []Call{{}}}
+		r.guard(func() error { return r.fromTables(&lookups[i]) })
+		publish(addr, r.present(&lookups[i]))
+	}
+	if r.options.NoLines {
+		return
+	}
+	for i := range lookups {
+		if l := &lookups[i]; !l.final && r.openDWARF() {
+			r.guard(func() error { l.order = r.dwarf.Order(l.addr); return nil })
+		}
+	}
+	slices.SortFunc(lookups, func(a, b lookup) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.addr, b.addr)) })
+	for i := range lookups {
+		if l := &lookups[i]; !l.final && r.dwarf != nil {
+			r.guard(func() error { return r.fromDWARF(l) })
+			publish(l.addr, r.present(l))
+		}
+	}
+	if r.options.Delve && r.fromDelve(lookups) {
+		for _, l := range lookups {
+			publish(l.addr, r.present(&l))
+		}
+	}
+}
+
+// guard keeps damage from costing more than one address, and reports it once.
+func (r *resolver) guard(read func() error) {
+	var err error
+	if fault := elffile.Guard(func() { err = read() }); fault != nil {
+		err = fault
+	}
+	if err != nil && !r.warned {
+		r.warned = true
+		r.file.Warn(fmt.Errorf("debug information: %w", err))
+	}
+}
+
+func (r *resolver) fromTables(l *lookup) error {
+	fn, isGo := r.file.Go().Find(l.addr)
+	if !isGo {
+		symbol, _ := r.file.Symbol(l.addr)
+		l.calls[0].Function = cmp.Or(stubName(r.file, l.addr), symbol.Name)
+		return nil
+	}
+	calls := fn.Calls(l.addr)
+	if r.options.NoLines {
+		calls = calls[len(calls)-1:]
+		calls[0].File, calls[0].Line = "", 0
+	}
+	l.calls, l.final = nil, true
+	for _, call := range calls {
+		l.calls = append(l.calls, Call(call))
+	}
+	return nil
+}
+
+func (r *resolver) openDWARF() bool {
+	debug := r.file.Debug()
+	if r.dwarf != nil || !debug.HasDWARF() {
+		return r.dwarf != nil
+	}
+	contents := func(o *module.Object) *elffile.File {
+		if o == nil {
+			return nil
+		}
+		return o.File
+	}
+	r.guard(func() error {
+		r.dwarf = debuginfo.New(debug.File, debuginfo.Companions{
+			Package: r.file.Path + ".dwp",
+			Supplement: func() *elffile.File {
+				o, err := r.file.Supplement(debug)
+				if err != nil {
+					r.file.Warn(err)
+				}
+				return contents(o)
+			},
+			Split: func(name string, accept func(*elffile.File) bool) *elffile.File {
+				return contents(r.file.Companion(name, func(o *module.Object) bool { return accept(o.File) }))
+			},
+		})
+		return nil
+	})
+	return r.dwarf != nil
+}
+
+func (r *resolver) fromDWARF(l *lookup) error {
+	found, err := r.dwarf.Calls(l.addr)
+	if len(found) == 0 {
+		return err
+	}
+	calls := make([]Call, len(found))
+	for i, call := range found {
+		calls[i] = Call{Function: call.Function, File: call.File, Line: call.Line}
+	}
+	// The symbol is the public name, where DWARF has glibc's internal one.
+	outermost := &calls[len(calls)-1]
+	outermost.Function = cmp.Or(l.calls[0].Function, outermost.Function)
+	l.calls = calls
+	return err
+}
+
+// fromDelve replaces the function and the innermost line with BinaryInfo's.
+// That exports no tree of inlined calls, so those stay as they are.
+func (r *resolver) fromDelve(lookups []lookup) bool {
+	debug := r.file.Debug()
+	if !debug.HasDWARF() || debug.Handle == nil {
+		return false
+	}
+	addresses := make([]uint64, len(lookups))
+	for i, l := range lookups {
+		addresses[i] = l.addr
+	}
+	var positions []delve.Position
+	var err error
+	if r.delve == nil {
+		r.delve, err = delve.Start(debug.Handle, nil)
+	}
+	if err == nil {
+		positions, err = r.delve.Positions(addresses)
+	}
+	if err != nil {
+		r.file.Warn(fmt.Errorf("%w; using the default symbolizer for it", err))
+		return false
+	}
+	for i, p := range positions[:min(len(positions), len(lookups))] {
+		calls := lookups[i].calls
+		// delve knows a C++ function by its bare name, and a C one by its internal alias.
+		if last := &calls[len(calls)-1]; p.Function != "" && (last.Function == "" || lookups[i].final) {
+			last.Function = p.Function
+		}
+		if p.Line > 0 {
+			calls[0].File, calls[0].Line = p.File, p.Line
+		}
+	}
+	return true
+}
+
+// present returns a copy of the calls, with names for people.
+func (r *resolver) present(l *lookup) []Call {
+	calls, rename := slices.Clone(l.calls), readable
+	if l.final {
+		rename = elideTypeArguments
+	}
+	for i := range calls {
+		if !r.options.NoDemangle {
+			calls[i].Function = rename(calls[i].Function)
+		}
+	}
+	return calls
+}
