@@ -1,0 +1,163 @@
+// Package cli is gostack's command line. It alone knows flags, exit codes and
+// the terminal.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	ucli "github.com/urfave/cli/v2"
+
+	"gostack/internal/delve"
+	"gostack/internal/demo"
+	"gostack/output"
+)
+
+// Exit codes.
+const (
+	exitOK       = 0
+	exitFailed   = 1
+	exitUsage    = 2
+	exitTimedOut = 124
+	// The rest are those of "run", as timeout(1) has them.
+	exitRunFailed     = 125
+	exitNotExecutable = 126
+	exitNotFound      = 127
+)
+
+// A usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func misuse(message string) error { return usageError{errors.New(message)} }
+
+// say writes one message. It may hold text that a target chose.
+func say(message string) { fmt.Fprintln(os.Stderr, "gostack: "+output.Escape(message)) }
+
+// A command is one of gostack's commands. The dump has no name.
+type command struct {
+	name, arguments, usage, description string
+	flags                               []flagGroup
+	run                                 func(*invocation) (exitCode int, err error)
+}
+
+// An invocation is a parsed command line.
+type invocation struct {
+	*settings
+	args []string
+	// child is the command to start, for "run" and "profile".
+	child []string
+}
+
+func commands() []*command {
+	return []*command{&dumpCommand, &demoCommand}
+}
+
+// Main runs gostack and returns its exit code.
+func Main(args []string) int {
+	if len(args) == 2 && args[1] == delve.Command {
+		delve.Serve()
+		return exitOK
+	}
+	if len(args) == 2 && args[1] == demo.Command {
+		demo.Hang()
+		return exitOK
+	}
+	tuneRuntime()
+	defer runtime.KeepAlive(ballast)
+	if name := filepath.Base(args[0]); name == "pstack" || name == "gstack" {
+		return pstack(name, args[1:])
+	}
+	line := arrange(args[1:], commands())
+	code := exitOK
+	err := newApp(line.child, &code).Run(append([]string{"gostack"}, line.args...))
+	if err == nil {
+		return code
+	}
+	var usage usageError
+	switch {
+	case line.command.name == "run":
+		code = max(code, exitRunFailed)
+	case errors.As(err, &usage):
+		code = exitUsage
+	default:
+		code = max(code, exitFailed)
+	}
+	if errors.As(err, &usage) {
+		say(fmt.Sprintf("%v; see \"%s --help\"", err, line.command.title()))
+	} else {
+		say(err.Error())
+	}
+	return code
+}
+
+func (c *command) title() string {
+	if c.name == "" {
+		return "gostack"
+	}
+	return "gostack " + c.name
+}
+
+// tuneRuntime keeps the Go runtime from making a held thread wait for us.
+func tuneRuntime() {
+	// A tracer must never queue behind goroutines that read DWARF.
+	const spare = 4
+	runtime.GOMAXPROCS(min(runtime.NumCPU(), 8) + spare)
+	// Most dumps then end before the first collection.
+	ballast = make([]byte, 24<<20)
+}
+
+// ballast is never touched, and so takes no memory. It delays collections.
+var ballast []byte
+
+func newApp(child []string, code *int) *ucli.App {
+	ucli.VersionFlag = &ucli.BoolFlag{Name: "version", Usage: "print the version and the commit", DisableDefaultText: true}
+	ucli.VersionPrinter = func(c *ucli.Context) { fmt.Fprintln(c.App.Writer, "gostack", version()) }
+	app := &ucli.App{
+		Name: "gostack", HelpName: "gostack", Version: "set", HideHelpCommand: true, DisableSliceFlagSeparator: true,
+		ExitErrHandler: func(*ucli.Context, error) {},
+	}
+	onUsageError := func(_ *ucli.Context, err error, _ bool) error { return usageError{reword(err)} }
+	for _, c := range commands() {
+		s := newSettings()
+		action := func(ctx *ucli.Context) (err error) {
+			*code, err = c.run(&invocation{settings: s, args: ctx.Args().Slice(), child: child})
+			return err
+		}
+		usage := c.title() + " [flags] " + c.arguments
+		if c.name == "" {
+			app.Usage, app.UsageText, app.Description = c.usage, usage, c.description
+			app.Flags, app.Action, app.OnUsageError = s.flags(c.flags), action, onUsageError
+			continue
+		}
+		app.UsageText += "\n" + usage
+		app.Commands = append(app.Commands, &ucli.Command{
+			Name: c.name, Usage: c.usage, UsageText: usage, Description: c.description, HideHelpCommand: true,
+			Flags: s.flags(c.flags), Action: action, OnUsageError: onUsageError,
+		})
+	}
+	return app
+}
+
+// Set by the linker in a release.
+var release, commit string
+
+func version() string {
+	name, revision := release, commit
+	if info, ok := debug.ReadBuildInfo(); ok && revision == "" {
+		if i := slices.IndexFunc(info.Settings, func(s debug.BuildSetting) bool { return s.Key == "vcs.revision" }); i >= 0 {
+			revision = info.Settings[i].Value
+		}
+	}
+	if name == "" {
+		name = "development build"
+	}
+	if revision == "" {
+		revision = "not recorded"
+	}
+	return fmt.Sprintf("%s (commit %s, %s, %s)", name, revision, runtime.Version(), runtime.GOARCH)
+}

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"gostack/output"
+	"gostack/stack"
+)
+
+var formatNames = []string{"text", "json", "folded", "pprof", "html"}
+
+var formatsByExtension = map[string]string{
+	".json": "json", ".jsonl": "json", ".ndjson": "json", ".folded": "folded", ".collapsed": "folded",
+	".pprof": "pprof", ".prof": "pprof", ".pb.gz": "pprof", ".pprof.gz": "pprof", ".html": "html", ".htm": "html",
+}
+
+// Extensions that promise something that we do not write.
+var foreignExtensions = []string{".svg", ".png", ".jpg", ".jpeg", ".gif", ".pdf", ".csv", ".tsv", ".xml", ".yaml", ".yml", ".dot", ".gz", ".zst", ".xz", ".bz2", ".zip", ".pb"}
+
+// A destination is where a result goes, and in which format.
+type destination struct {
+	format string
+	text   output.TextOptions
+	// Either stream is set, or path names a file to be replaced.
+	stream *os.File
+	path   string
+}
+
+// destination checks that the result can be written, before any is made.
+func (s *settings) destination(standard *os.File) (*destination, error) {
+	d := &destination{format: s.format, stream: standard, text: output.TextOptions{Group: s.group}}
+	if s.output != "" && s.output != "-" {
+		path := strings.NewReplacer("%%", "%", "%p", strconv.Itoa(os.Getpid())).Replace(s.output)
+		if err := d.chooseFormat(strings.ToLower(path)); err != nil {
+			return nil, err
+		}
+		if err := d.open(path); err != nil {
+			return nil, cannotWrite(path, err)
+		}
+	}
+	if d.format == "" {
+		d.format = "text"
+	}
+	if isTerminal(d.stream) {
+		if d.format == "pprof" {
+			return nil, misuse("pprof is a binary format; use --output FILE, or a pipe")
+		}
+		d.text.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	}
+	return d, nil
+}
+
+func (d *destination) chooseFormat(path string) error {
+	for extension, format := range formatsByExtension {
+		if strings.HasSuffix(path, extension) {
+			if d.format == "" {
+				d.format = format
+			}
+			return nil
+		}
+	}
+	if extension := filepath.Ext(path); slices.Contains(foreignExtensions, extension) && (extension != ".gz" || d.format != "pprof") {
+		return misuse("gostack writes no " + extension + " files; use .txt, .json, .folded, .pprof, or .html for a flame graph")
+	}
+	return nil
+}
+
+func isTerminal(f *os.File) bool {
+	if f == nil {
+		return false
+	}
+	_, err := unix.IoctlGetTermios(int(f.Fd()), unix.TCGETS)
+	return err == nil
+}
+
+func cannotWrite(path string, err error) error {
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot write %s: %w; choose another --output", path, err)
+}
+
+func (d *destination) open(path string) (err error) {
+	d.stream = nil
+	info, err := os.Stat(path)
+	// Renaming over /dev/null or /dev/stdout would replace it.
+	if err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/")) {
+		d.stream, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		return err
+	}
+	if err == nil {
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+		if err := unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK, unix.AT_EACCESS); err != nil {
+			return err
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	d.path = path
+	probe, err := d.temporary()
+	if err != nil {
+		return err
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+func (d *destination) temporary() (*os.File, error) {
+	name := filepath.Join(filepath.Dir(d.path), fmt.Sprintf(".gostack-%x", rand.Uint64()))
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+// write writes a result whole, or leaves the file as it was.
+func (d *destination) write(render func(io.Writer) error) error {
+	if d.stream != nil {
+		return streamError(d.stream, render(quietPipe{d.stream}))
+	}
+	part, err := d.temporary()
+	if err != nil {
+		return cannotWrite(d.path, err)
+	}
+	if old, err := os.Stat(d.path); err == nil {
+		_ = part.Chmod(old.Mode().Perm())
+	}
+	if err = render(part); err == nil {
+		err = part.Close()
+	}
+	if err == nil {
+		err = os.Rename(part.Name(), d.path)
+	}
+	if err != nil {
+		_, _ = part.Close(), os.Remove(part.Name())
+		return cannotWrite(d.path, err)
+	}
+	return nil
+}
+
+// streamError lets a reader such as head leave early.
+func streamError(f *os.File, err error) error {
+	if err == nil || errors.Is(err, unix.EPIPE) {
+		return nil
+	}
+	return cannotWrite(f.Name(), err)
+}
+
+// A quietPipe fails with EPIPE, where os.File would end us with SIGPIPE.
+type quietPipe struct{ file *os.File }
+
+var brokenPipes = make(chan os.Signal, 1)
+
+func (q quietPipe) Write(p []byte) (int, error) {
+	signal.Notify(brokenPipes, unix.SIGPIPE)
+	return q.file.Write(p)
+}
+
+func (d *destination) writeSnapshots(snapshots ...*stack.Snapshot) error {
+	return d.write(func(w io.Writer) (err error) {
+		for i := 0; i < len(snapshots) && err == nil; i++ {
+			if d.format == "json" {
+				err = output.JSON(w, snapshots[i])
+				continue
+			}
+			if i > 0 {
+				_, _ = io.WriteString(w, "\n")
+			}
+			err = output.Text(w, snapshots[i], d.text)
+		}
+		return err
+	})
+}

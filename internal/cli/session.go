@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"gostack/internal/debuginfod"
+	"gostack/internal/snapshot"
+	"gostack/internal/source"
+	"gostack/walk"
+)
+
+// session turns the settings into a pipeline.
+func (s *settings) session() (*snapshot.Session, error) {
+	options := snapshot.Options{
+		Stop:       map[string]source.Stop{"each": source.StopEach, "all": source.StopAll, "none": source.StopNone}[s.stop],
+		Goroutines: map[string]snapshot.Goroutines{"grouped": snapshot.Grouped, "all": snapshot.All, "none": snapshot.None}[s.goroutines],
+		Kernel:     s.sample().Kernel, KernelDepth: s.kernelDepth,
+		Walk:    walk.Options{Depth: s.depth, Unwind: map[string]walk.Unwind{"auto": walk.Auto, "fp": walk.FramePointers, "cfi": walk.Tables}[s.unwind]},
+		Symbols: s.symbols, Search: s.search,
+	}
+	if options.Symbols.Delve = s.symbolizer == "delve"; options.Symbols.Delve && s.symbols.NoLines {
+		return nil, misuse("--symbolizer delve reads DWARF, which --no-lines forbids; drop one of them")
+	}
+	if len(s.tids)+len(s.patterns) > 0 {
+		options.Select = func(tid int, name string) bool {
+			return slices.Contains(s.tids, tid) || slices.ContainsFunc(s.patterns, func(p *regexp.Regexp) bool { return p.MatchString(name) })
+		}
+	}
+	if s.debuginfod {
+		client, err := debuginfod.FromEnvironment()
+		if err != nil {
+			return nil, misuse("--debuginfod: " + err.Error())
+		}
+		client.Progress, options.Search.Debuginfod = reportDownload, client
+	}
+	return snapshot.NewSession(options, say), nil
+}
+
+func reportDownload(label string, done, total int64) {
+	const megabyte = 1e6
+	progress := fmt.Sprintf("%.1f MB", float64(done)/megabyte)
+	if total > 0 {
+		progress = fmt.Sprintf("%.1f of %.1f MB", float64(done)/megabyte, float64(total)/megabyte)
+	}
+	say("downloading debug information for " + label + ": " + progress)
+}
+
+// request says what a dump holds.
+func (s *settings) request() snapshot.Request {
+	r := snapshot.Request{Lineage: s.tree, NoArgs: s.noArgs, Watch: s.watch, Sample: s.sample(), Tags: s.tags}
+	r.Sample.Thread = true
+	return r
+}
+
+// withDeadline bounds one dump. Time spent watching comes on top of the default.
+func (s *settings) withDeadline(parent context.Context) (context.Context, context.CancelFunc) {
+	switch {
+	case s.deadline == 0:
+		return context.WithCancel(parent)
+	case s.deadlineSet:
+		return context.WithTimeout(parent, s.deadline)
+	}
+	return context.WithTimeout(parent, s.deadline+s.watch)
+}

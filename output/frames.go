@@ -1,0 +1,90 @@
+package output
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"gostack/stack"
+)
+
+type framesKey struct {
+	first         *stack.Frame
+	count, number int
+	indent        string
+}
+
+// frames writes frames, numbered from some number on.
+func (p *printer) frames(indent string, number int, frames []stack.Frame) {
+	if len(frames) == 0 {
+		return
+	}
+	key := framesKey{&frames[0], len(frames), number, indent}
+	text, done := p.rendered[key]
+	if !done {
+		var out strings.Builder
+		for i := range frames {
+			fmt.Fprintf(&out, "%s#%-2d 0x%0*x in %s\n", indent, number+i, p.digits, uint64(frames[i].PC), p.frameText(&frames[i]))
+		}
+		text = out.String()
+		if len(p.rendered) < 4096 {
+			p.rendered[key] = text
+		}
+	}
+	_, _ = p.WriteString(text)
+}
+
+func (p *printer) frameText(f *stack.Frame) string {
+	if f.Signal {
+		return "<signal handler called>"
+	}
+	var marks []string
+	name := p.paint(green, Escape(f.Function))
+	if f.Function == "" {
+		if name = "??"; f.Module != "" {
+			marks = append(marks, "+"+f.Offset.String())
+		}
+	}
+	if f.Inlined {
+		marks = append(marks, "inlined")
+	}
+	switch f.FoundBy {
+	case stack.ByGuess:
+		marks = append(marks, p.paint(yellow, "guessed"))
+	case stack.ByKernel:
+		marks = append(marks, "kernel")
+	default:
+	}
+	return name + " (" + strings.Join(marks, ", ") + ")" + p.where(f)
+}
+
+func (p *printer) where(f *stack.Frame) string {
+	switch {
+	case f.File != "":
+		return " at " + p.paint(faint, Escape(f.File)+":"+strconv.Itoa(f.Line))
+	case f.Module != "":
+		return " from " + p.paint(faint, Escape(f.Module))
+	}
+	return ""
+}
+
+var endTexts = map[stack.End]string{
+	stack.Depth:           "it is deeper than --depth",
+	stack.BadFramePointer: "bad frame pointer or return address",
+	stack.Unreadable:      "unreadable memory",
+	stack.NoProgress:      "the frames do not lead up the stack",
+	stack.NoUnwindInfo:    "no unwind information",
+	stack.MissingRegister: "a register that it needs is not known",
+	stack.NotCaptured:     "not captured",
+}
+
+func (p *printer) end(end stack.End) {
+	if end == stack.Complete {
+		return
+	}
+	reason, known := endTexts[end]
+	if !known {
+		reason = Escape(string(end))
+	}
+	p.note(p.paint(yellow, "stack ends early: "+reason))
+}

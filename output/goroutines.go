@@ -1,0 +1,77 @@
+package output
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"gostack/stack"
+)
+
+func (p *printer) goroutine(g *stack.Goroutine) {
+	facts := []string{Escape(g.State)}
+	if wait := waitRange(g.MinWaitS, g.MaxWaitS); wait != "" {
+		facts = append(facts, wait)
+	}
+	if g.Locked {
+		facts = append(facts, "locked to thread")
+	}
+	if g.TID != 0 {
+		facts = append(facts, "on LWP "+strconv.Itoa(g.TID))
+	}
+	p.line(p.paint(bold, "G"+goroutineIDs(g.IDs)[1:]), " [", strings.Join(facts, ", "), "]:")
+	if len(g.Labels) > 0 {
+		p.note("labels: ", pairs(g.Labels))
+	}
+	const mostSets = 5
+	for _, set := range g.MoreLabels[:min(len(g.MoreLabels), mostSets)] {
+		p.note("labels of ", goroutineIDs(set.IDs), ": ", pairs(set.Labels))
+	}
+	if more := len(g.MoreLabels) - mostSets; more > 0 {
+		p.note("and ", count(more, "more set"), " of labels")
+	}
+	if g.End == stack.NotCaptured {
+		p.note(p.paint(yellow, "not captured: "+Escape(g.Note)))
+	} else {
+		if g.Note != "" {
+			p.note(p.paint(yellow, Escape(g.Note)))
+		}
+		p.frames("    ", 0, g.Frames)
+		p.end(g.End)
+	}
+	if c := g.CreatedBy; c != nil {
+		p.note("created by ", cmp.Or(Escape(c.Function), c.PC.String()), p.where(c))
+	}
+}
+
+func goroutineIDs(ids []uint64) string {
+	const most = 3
+	var names []string
+	for _, id := range ids[:min(len(ids), most)] {
+		names = append(names, strconv.FormatUint(id, 10))
+	}
+	if len(ids) > most {
+		names = append(names, strconv.Itoa(len(ids)-most)+" more")
+	}
+	last := len(names) - 1
+	if last < 1 {
+		return "goroutine " + strings.Join(names, "")
+	}
+	return "goroutines " + strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
+func waitRange(least, most int64) string {
+	words := func(seconds int64) string {
+		if seconds < 60 {
+			return count(int(seconds), "second")
+		}
+		return count(int(seconds/60), "minute")
+	}
+	switch {
+	case most == 0:
+		return ""
+	case words(least) == words(most):
+		return words(most)
+	}
+	return words(least) + " to " + words(most)
+}

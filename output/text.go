@@ -1,0 +1,243 @@
+package output
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gostack/stack"
+)
+
+// TextOptions are the settings of the text format.
+type TextOptions struct {
+	// Group prints identical stacks once.
+	Group bool
+	Color bool
+	// Pstack prints only what pstack would: threads and frames, the last thread first.
+	Pstack bool
+}
+
+// Terminal attributes.
+const (
+	bold   = "1"
+	faint  = "2"
+	red    = "1;31"
+	green  = "32"
+	yellow = "33"
+)
+
+type printer struct {
+	*bufio.Writer
+	TextOptions
+	// digits is the width of an address.
+	digits int
+	// rendered has the text of each shared slice of frames.
+	rendered map[framesKey]string
+}
+
+func newPrinter(w io.Writer, options TextOptions) *printer {
+	return &printer{Writer: bufio.NewWriterSize(w, 64<<10), TextOptions: options, digits: 16, rendered: map[framesKey]string{}}
+}
+
+// line writes one line. The writer keeps any error for Flush.
+func (p *printer) line(parts ...string) {
+	for _, part := range parts {
+		_, _ = p.WriteString(part)
+	}
+	_ = p.WriteByte('\n')
+}
+
+// note writes an indented line, which scripts that read pstack's format skip.
+func (p *printer) note(parts ...string) { p.line(append([]string{"    "}, parts...)...) }
+
+func (p *printer) paint(attribute, text string) string {
+	if !p.Color {
+		return text
+	}
+	return "\x1b[" + attribute + "m" + text + "\x1b[0m"
+}
+
+// Text writes a snapshot in the format of pstack.
+func Text(w io.Writer, s *stack.Snapshot, options TextOptions) error {
+	p := newPrinter(w, options)
+	for i, process := range s.Processes {
+		if p.digits = 16; process.Arch == "386" || process.Arch == "arm" {
+			p.digits = 8
+		}
+		if p.Pstack {
+			p.pstack(process)
+			continue
+		}
+		if i > 0 {
+			p.line()
+		}
+		p.header(s, process)
+		if i == 0 {
+			p.findings(s)
+		}
+		p.process(s, process)
+	}
+	return p.Flush()
+}
+
+var archTitles = map[string]string{"amd64": "x86-64", "386": "i386", "arm": "arm32"}
+
+func (p *printer) header(s *stack.Snapshot, process *stack.Process) {
+	facts := cmp.Or(archTitles[process.Arch], Escape(process.Arch)) + ", " + count(len(process.Threads), "thread")
+	goroutines := 0
+	for _, g := range process.Goroutines {
+		goroutines += len(g.IDs)
+	}
+	if goroutines > 0 {
+		facts += ", " + count(goroutines, "goroutine")
+	}
+	facts += ", longest pause " + microseconds(process.LongestPauseUS)
+	p.line(p.paint(bold, "Process "+strconv.Itoa(process.PID)+" "+quote(process.Name)),
+		" on ", Escape(s.Host), " at ", s.Time.UTC().Format(time.RFC3339), " (", facts, ")")
+}
+
+// findings writes what concerns the whole dump, verdicts first.
+func (p *printer) findings(s *stack.Snapshot) {
+	for _, d := range s.Deadlocks {
+		p.line(p.paint(red, "Deadlock:"), " ", Escape(d.Summary))
+	}
+	for _, note := range s.Notes {
+		p.line(p.paint(yellow, "Note:"), " ", Escape(note))
+	}
+	if len(s.Tags) > 0 {
+		p.line("Tags: ", pairs(s.Tags))
+	}
+	if s.System != nil {
+		p.line("System: ", systemText(s.System))
+	}
+}
+
+func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
+	if signal := process.Signal; signal != nil {
+		p.line(p.paint(red, "Signal:"), " ", signalText(signal))
+	}
+	if s.WatchUS > 0 {
+		p.watchSummary(s, process)
+	}
+	if process.Parent != 0 {
+		p.note("parent ", strconv.Itoa(process.Parent), commandLine(process.Args))
+	}
+	for _, note := range process.Notes {
+		p.note(p.paint(yellow, Escape(note)))
+	}
+	if process.Memory != nil {
+		p.note("memory: ", memoryText(process.Memory))
+	}
+	if process.Task != nil {
+		p.note("task: ", taskText(process.Task))
+	}
+	if p.Group {
+		p.groupedThreads(process.Threads)
+	} else {
+		for _, t := range process.Threads {
+			p.line()
+			p.thread(t)
+		}
+	}
+	for _, g := range process.Goroutines {
+		p.line()
+		p.goroutine(g)
+	}
+}
+
+func (p *printer) watchSummary(s *stack.Snapshot, process *stack.Process) {
+	counts := map[stack.Progress]int{}
+	var cpu float64
+	for _, t := range process.Threads {
+		if t.Watch != nil {
+			counts[t.Watch.Progress]++
+			cpu += t.Watch.CPU
+		}
+	}
+	var parts []string
+	for _, progress := range []stack.Progress{stack.HasNotRun, stack.SameStack, stack.Moving, stack.Exited} {
+		if n := counts[progress]; n > 0 {
+			parts = append(parts, strconv.Itoa(n)+" "+string(progress))
+		}
+	}
+	if len(parts) > 0 {
+		p.line("Watched for ", microseconds(s.WatchUS), ": ", strings.Join(parts, "; "), "; ", percent(cpu), " of a CPU in all")
+	}
+}
+
+func (p *printer) threadHeader(t *stack.Thread) {
+	p.line(p.paint(bold, "Thread "+strconv.Itoa(t.Number)), " (LWP ", strconv.Itoa(t.TID), " ", quote(t.Name), "):")
+}
+
+func (p *printer) thread(t *stack.Thread) {
+	p.threadHeader(t)
+	for _, line := range threadNotes(t) {
+		p.note(line)
+	}
+	p.threadStack(t)
+}
+
+func (p *printer) threadStack(t *stack.Thread) {
+	p.frames("", 0, t.Kernel)
+	p.frames("", len(t.Kernel), t.Frames)
+	if t.End != stack.NotCaptured {
+		p.end(t.End)
+	}
+}
+
+// threadNotes returns the lines between a thread's header and its frames.
+func threadNotes(t *stack.Thread) []string {
+	lines := []string{waitText(t)}
+	if t.Watch != nil {
+		lines = append(lines, Escape(string(t.Watch.Progress))+" ("+percent(t.Watch.CPU)+" CPU)")
+	}
+	how := map[stack.Capture]string{stack.InPlace: "read in place", stack.CaptureNone: "not captured"}[t.Capture]
+	if how != "" && t.Note != "" {
+		how += ": "
+	}
+	if how += Escape(t.Note); how != "" {
+		lines = append(lines, how)
+	}
+	if t.Sched != nil {
+		lines = append(lines, "sched: "+schedText(t.Sched))
+	}
+	if t.Counters != nil {
+		lines = append(lines, "counters: "+countersText(t.Counters))
+	}
+	return lines
+}
+
+func waitText(t *stack.Thread) string {
+	text := t.State
+	if w := t.Wait; w != nil {
+		if w.Syscall != "" {
+			text += " in " + w.Syscall
+		}
+		if w.Object != "" {
+			text += ": " + w.Object
+		}
+		if w.Timed && !strings.HasPrefix(w.Object, "a sleep") {
+			text += ", with a timeout"
+		}
+		if w.Channel != "" {
+			text += " (at " + w.Channel + " in the kernel)"
+		}
+	}
+	if t.Goroutine != 0 {
+		text += "; runs goroutine " + strconv.FormatUint(t.Goroutine, 10)
+	}
+	return Escape(text)
+}
+
+func (p *printer) pstack(process *stack.Process) {
+	for _, t := range slices.Backward(process.Threads) {
+		if len(process.Threads) > 1 {
+			p.threadHeader(t)
+		}
+		p.frames("", 0, t.Frames)
+	}
+}
