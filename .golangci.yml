@@ -1,0 +1,24 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - errorlint
+    - misspell
+    - nilerr
+    - revive
+    - unconvert
+  exclusions:
+    presets:
+      # Unchecked Close of what was only read, and prints to the terminal.
+      - std-error-handling
+formatters:
+  enable:
+    - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes: [gostack]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
