@@ -16,14 +16,8 @@ func (c *cursor) byLeaf(caller *frame) bool {
 	}
 	// The function's own code says most: a push of the frame register may be
 	// the third of six in a function that never makes a record.
-	if rows := c.frameOf(c.site).Rows; len(rows) > 0 {
-		if rows[0].CFA.Reg != c.arch.SP {
-			return false
-		}
-		if c.apply(rows[0], &c.regs, caller) == onward && c.verdict(caller) != machine.No {
-			caller.foundBy = stack.ByLeaf
-			return true
-		}
+	if found, hasRecord := c.withoutRecord(caller); found || hasRecord {
+		return found
 	}
 	if words, decided := c.reader.ReturnSlot(c.site.PC); decided {
 		return c.atEntry(words, caller) == onward
@@ -35,6 +29,18 @@ func (c *cursor) byLeaf(caller *frame) bool {
 	// candidate only a copy.
 	var recorded frame
 	return c.byRecord(&recorded) != onward || recorded.regs.Value(c.arch.PC) != caller.regs.Value(c.arch.PC)
+}
+
+// withoutRecord finds the caller of a function whose code shows that it has no
+// record at this point, or says that it has one.
+func (c *cursor) withoutRecord(caller *frame) (found, hasRecord bool) {
+	frame := c.frameOf(c.site)
+	if frame.HasRecord || len(frame.Rows) == 0 {
+		return false, frame.HasRecord
+	}
+	found = c.apply(frame.Rows[len(frame.Rows)-1], &c.regs, caller) == onward && c.verdict(caller) != machine.No
+	caller.foundBy = stack.ByLeaf
+	return found, false
 }
 
 // atEntry unwinds a function that has pushed nothing, or only the frame pointer.

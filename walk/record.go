@@ -23,6 +23,12 @@ func (c *cursor) byFramePointer(caller *frame) stack.End {
 	if c.exact && c.byLeaf(caller) {
 		return onward
 	}
+	// i386's system call wrappers are two deep, and neither makes a record.
+	if c.foundBy == stack.ByLeaf && !c.exact {
+		if found, _ := c.withoutRecord(caller); found {
+			return onward
+		}
+	}
 	if _, known := c.regs.Get(c.framePointer()); !known {
 		c.derivePointers(&c.regs)
 	}

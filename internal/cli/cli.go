@@ -54,7 +54,11 @@ type invocation struct {
 }
 
 func commands() []*command {
-	return []*command{&dumpCommand, &demoCommand}
+	return []*command{
+		&dumpCommand,
+		&demoCommand,
+		&runCommand,
+	}
 }
 
 // Main runs gostack and returns its exit code.
@@ -80,10 +84,10 @@ func Main(args []string) int {
 	}
 	var usage usageError
 	switch {
-	case line.command.name == "run":
-		code = max(code, exitRunFailed)
 	case errors.As(err, &usage):
 		code = exitUsage
+	case line.command.name == "run":
+		code = max(code, exitRunFailed)
 	default:
 		code = max(code, exitFailed)
 	}

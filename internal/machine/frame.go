@@ -19,6 +19,9 @@ type Place struct {
 type Frame struct {
 	// Rows are the ways to unwind it, the more robust first.
 	Rows []*cfi.Row
+	// HasRecord is set if the frame pointer points at the saved frame pointer
+	// and return address, and is not just any pointer into the frame.
+	HasRecord bool
 	// Pointers are the preserved registers that point into the frame.
 	Pointers []Pointer
 }
@@ -64,12 +67,23 @@ func (r Reader) FromEntry(p Place) Frame {
 			frame.Rows = append(frame.Rows, row)
 		}
 	}
+	frame.HasRecord = r.hasRecord(found, r.framePointer(p.PC))
 	for reg := range arch.Reg(arch.NumRegs) {
 		if offset, ok := found.regs[reg].minus(sp); ok && r.Arch.Preserved.Has(reg) {
 			frame.Pointers = append(frame.Pointers, Pointer{reg, offset})
 		}
 	}
 	return frame
+}
+
+func (r Reader) hasRecord(s *state, fp arch.Reg) bool {
+	a, word := r.Arch, int64(r.Arch.Word)
+	ret := initial(a.LR)
+	if a.LR == arch.NoReg {
+		ret = value{origin: origin(a.SP), loaded: true}
+	}
+	holds := func(record value) bool { return s.load(record) == initial(fp) && s.load(record.plus(word)) == ret }
+	return holds(s.regs[fp]) || a.Thumb && holds(s.regs[fp].plus(-word))
 }
 
 func (r Reader) framePointer(pc uint64) arch.Reg {

@@ -24,6 +24,11 @@ func (in *instruction) decodeX86(a *arch.Arch, code []byte, addr uint64) {
 		in.size = 4
 		return
 	}
+	// x86asm knows syscall only in 64-bit code, but AMD's 32-bit vdso has it.
+	if bytes.HasPrefix(code, []byte{0x0f, 0x05}) {
+		in.size = 2
+		return
+	}
 	inst, err := decodeX86Safely(code, 8*a.Word)
 	if err != nil || inst.Op == 0 {
 		return
@@ -144,6 +149,10 @@ func (x x86) stack(inst *x86asm.Inst) bool {
 	reg, _ := x.register(inst.Args[0])
 	switch inst.Op {
 	case x86asm.PUSH, x86asm.PUSHF, x86asm.PUSHFD, x86asm.PUSHFQ:
+		// A function that realigns its stack pushes a copy of its return address.
+		if x.load(scratch, inst.Args[0]) {
+			reg = scratch
+		}
 		x.push(reg)
 	case x86asm.POP, x86asm.POPF, x86asm.POPFD, x86asm.POPFQ:
 		x.pop(min(reg, scratch))

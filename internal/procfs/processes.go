@@ -58,6 +58,24 @@ func Children() map[int][]int {
 	return children
 }
 
+// ChildrenOf lists the children of one process, zombies included.
+func ChildrenOf(pid int) []int {
+	tids, _ := Root.Numbers(Path(pid, "task"))
+	var pids []int
+	for _, tid := range tids {
+		data, err := Root.Read(Path(pid, "task/"+strconv.Itoa(tid)+"/children"))
+		if err != nil && tid == pid {
+			return Children()[pid] // this kernel has no such file
+		}
+		for field := range strings.FieldsSeq(string(data)) {
+			child, _ := strconv.Atoi(field)
+			pids = append(pids, child)
+		}
+	}
+	slices.Sort(pids)
+	return pids
+}
+
 // Descendants lists the descendants of some processes, each after its parent.
 func Descendants(roots ...int) []int {
 	children := Children()

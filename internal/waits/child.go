@@ -1,7 +1,6 @@
 package waits
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -41,7 +40,7 @@ func (a *Analysis) child(p *Process, t *Thread, w *wait) {
 		return
 	}
 	var children []stack.Party
-	for _, pid := range p.children() {
+	for _, pid := range procfs.ChildrenOf(p.PID) {
 		if wanted <= 0 || pid == wanted && !p.live.Nested() || p.live.Nested() && p.knowsAs(pid, wanted) {
 			children = append(children, stack.Party{PID: pid})
 		}
@@ -53,23 +52,6 @@ func (a *Analysis) child(p *Process, t *Thread, w *wait) {
 	}
 	// Another thread could start a child that ends a wait for any.
 	w.exclusive = w.exclusive && (wanted > 0 || p.live.Stat.Threads == 1)
-}
-
-func (p *Process) children() []int {
-	tids, _ := p.live.TIDs()
-	var pids []int
-	for _, tid := range tids {
-		data, err := p.live.Tasks.Read(strconv.Itoa(tid) + "/children")
-		if err != nil && tid == p.PID {
-			return procfs.Children()[p.PID] // this kernel has no such file
-		}
-		for field := range strings.FieldsSeq(string(data)) {
-			pid, _ := strconv.Atoi(field)
-			pids = append(pids, pid)
-		}
-	}
-	slices.Sort(pids)
-	return pids
 }
 
 // knowsAs reports whether a child has an id in the process's own namespace.

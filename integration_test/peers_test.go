@@ -1,0 +1,159 @@
+package integration_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	tb "gostack/internal/testbed"
+	"gostack/stack"
+)
+
+var (
+	peerThread   = regexp.MustCompile(`^TID (\d+):`)
+	peerFrame    = regexp.MustCompile(`^#\d+ +0x([0-9a-f]+) ?(.*)`)
+	peerPosition = regexp.MustCompile(`^ {4}(.*?):(\d+)(:\d+)?$`)
+)
+
+// euStack returns the frames that eu-stack finds, by thread.
+func euStack(t *testing.T, args ...string) map[int][]stack.Frame {
+	t.Helper()
+	// It exits with 1 if any one stack ends early.
+	result := tb.Finish(t, exec.Command(tb.Tool(t, "eu-stack"), args...))
+	threads, tid := map[int][]stack.Frame{}, 0
+	for line := range strings.SplitSeq(result.Stdout, "\n") {
+		if m := peerThread.FindStringSubmatch(line); m != nil {
+			tid, _ = strconv.Atoi(m[1])
+		} else if m := peerFrame.FindStringSubmatch(line); m != nil {
+			pc, _ := strconv.ParseUint(m[1], 16, 64)
+			threads[tid] = append(threads[tid], stack.Frame{PC: stack.Address(pc), Function: m[2]})
+		} else if m := peerPosition.FindStringSubmatch(line); m != nil {
+			last := &threads[tid][len(threads[tid])-1]
+			last.File = m[1]
+			last.Line, _ = strconv.Atoi(m[2])
+		}
+	}
+	if len(threads) == 0 {
+		t.Fatalf("eu-stack found nothing: %s", result.Stderr)
+	}
+	return threads
+}
+
+func addresses(frames []stack.Frame) (pcs []stack.Address) {
+	for _, f := range frames {
+		pcs = append(pcs, f.PC)
+	}
+	return pcs
+}
+
+func python(t *testing.T) *tb.Program {
+	t.Helper()
+	return tb.StartAsleep(t, tb.Tool(t, "/usr/bin/python3"), "-c", `
+import queue, select, threading, time
+for wait in (lambda: time.sleep(1000), queue.Queue().get, lambda: select.select([], [], [])):
+    threading.Thread(target=wait).start()
+print("ready", flush=True)
+threading.Event().wait()`)
+}
+
+var realPrograms = map[string]func(*testing.T) *tb.Program{
+	"redis-server": func(t *testing.T) *tb.Program { server, _ := tb.Redis(t); return server },
+	"python3":      python,
+	"mariadbd":     func(t *testing.T) *tb.Program { return tb.MariaDB(t, 3) },
+	"node":         func(t *testing.T) *tb.Program { return tb.Node(t) },
+	"rust": func(t *testing.T) *tb.Program {
+		return tb.StartAsleep(t, tb.Compile(t, "rustc", "workers.rs", "-O", "-g"))
+	},
+	"c++": func(t *testing.T) *tb.Program {
+		return tb.StartAsleep(t, tb.Compile(t, "g++", "bank.cc", "-O2", "-gdwarf-5"))
+	},
+}
+
+// steadyPair dumps a server with gostack and with eu-stack while nothing in
+// it moves: its timers may wake a thread at any time.
+func steadyPair(t *testing.T, target *tb.Program, ours, theirs []string) (p *stack.Process, peer map[int][]stack.Frame) {
+	t.Helper()
+	tb.NeedRoot(t)
+	tb.Eventually(t, "the stacks stand still", func() bool {
+		before := euStack(t, append(theirs, "-p", target.ID())...)
+		tb.AwaitAsleep(t, target.PID, 0)
+		p = tb.Dump(t, append(ours, target.ID())...)
+		peer = euStack(t, append(theirs, "-p", target.ID())...)
+		return len(peer) == len(p.Threads) && !slices.ContainsFunc(p.Threads, func(thread *stack.Thread) bool {
+			return thread.State != "sleeping" || !slices.Equal(before[thread.TID], peer[thread.TID])
+		})
+	})
+	return p, peer
+}
+
+func TestAddressesEqualEuStacks(t *testing.T) {
+	for _, name := range []string{"redis-server", "python3"} {
+		t.Run(name, func(t *testing.T) {
+			p, peer := steadyPair(t, realPrograms[name](t), []string{"--no-lines"}, nil)
+			for _, thread := range p.Threads {
+				if got, want := addresses(thread.Frames), addresses(peer[thread.TID]); !slices.Equal(got, want) || thread.End != stack.Complete {
+					t.Errorf("thread %q: %v, ending %s; eu-stack has %v", thread.Name, got, thread.End, want)
+				}
+			}
+		})
+	}
+}
+
+func TestNamesAndLinesAgreeWithEuStack(t *testing.T) {
+	if matches, _ := filepath.Glob("/usr/lib/debug/.build-id/*"); len(matches) == 0 {
+		tb.Missing(t, "libc6-dbg")
+	}
+	for name, start := range realPrograms {
+		t.Run(name, func(t *testing.T) {
+			p, peer := steadyPair(t, start(t), nil, []string{"-s", "-i"})
+			var frames, positions int
+			var differences []string
+			for _, thread := range p.Threads {
+				for i, theirs := range peer[thread.TID] {
+					if i >= len(thread.Frames) || thread.Frames[i].PC != theirs.PC {
+						t.Fatalf("thread %q: we have %q, and eu-stack %q", thread.Name, tb.Functions(thread.Frames), tb.Functions(peer[thread.TID]))
+					}
+					ours := thread.Frames[i]
+					if frames++; theirs.Function != "" && ours.Function == "" {
+						t.Errorf("%v in %s has no name; eu-stack calls it %s", ours.PC, ours.Module, theirs.Function)
+					}
+					if theirs.Line == 0 {
+						continue
+					}
+					if positions++; ours.Line != theirs.Line || filepath.Base(ours.File) != filepath.Base(theirs.File) {
+						differences = append(differences, fmt.Sprintf("%s: %s:%d, not %s:%d", ours.Function, ours.File, ours.Line, theirs.File, theirs.Line))
+					}
+				}
+			}
+			t.Logf("%d frames, %d positions, %d differ", frames, positions, len(differences))
+			if positions == 0 || len(differences)*100 > positions {
+				t.Errorf("of %d positions these differ:\n%s", positions, strings.Join(differences, "\n"))
+			}
+		})
+	}
+}
+
+func TestRustNamesAreDemangled(t *testing.T) {
+	t.Parallel()
+	target := realPrograms["rust"](t)
+	frames := tb.Thread(t, tb.Dump(t, target.ID()), "receiver").Frames
+	wantLine(t, frames, "workers::Inbox::wait", "workers.rs", "// in wait")
+}
+
+func TestPtPmpAggregatesOurText(t *testing.T) {
+	t.Parallel()
+	target := tb.StartAsleep(t, tb.Compile(t, "gcc", "crowd.c", "-O2", "-g"), "7", "2")
+	saved := filepath.Join(tb.TempDir(t), "dump.txt")
+	tb.Check(t, os.WriteFile(saved, []byte(tb.Run(t, target.ID()).OK(t)), 0o644))
+	summary := tb.Output(t, "pt-pmp", saved)
+	if !regexp.MustCompile(`(?m)^ +7 \S*pause\S*,descend,descend,descend,sleeper,`).MatchString(summary) ||
+		!regexp.MustCompile(`(?m)^ +1 .*fgets.*,main,`).MatchString(summary) {
+		t.Fatalf("pt-pmp printed:\n%s", summary)
+	}
+}

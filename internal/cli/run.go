@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"gostack/internal/supervise"
+	"gostack/stack"
+)
+
+var runCommand = command{
+	name:      "run",
+	arguments: "-- COMMAND...",
+	usage:     "run a command, and dump its process tree if it hangs",
+	description: "Input, output, signals and the exit code pass through. After --timeout or --idle, every\n" +
+		"process of the job is dumped to standard error, and gets TERM and then KILL; the exit\n" +
+		"code is 124. A cancelled job is dumped first, and SIGQUIT dumps and goes on.\n" +
+		"Exit codes 125, 126 and 127 mean that gostack failed, or the command could not start.",
+	flags: []flagGroup{runFlags, outputFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
+	run:   run,
+}
+
+func run(in *invocation) (int, error) {
+	if len(in.child) == 0 {
+		return 0, misuse("which command? Put it after --")
+	}
+	// With --output, the log gets text and the file gets the format.
+	forLog := *in.settings
+	var file *destination
+	var err error
+	if in.output != "" {
+		if file, err = in.destination(os.Stdout); err != nil {
+			return 0, err
+		}
+		forLog.output, forLog.format = "", "text"
+	}
+	log, err := forLog.destination(os.Stderr)
+	if err != nil {
+		return 0, err
+	}
+	session, err := in.session()
+	if err != nil {
+		return 0, err
+	}
+	defer session.Close()
+	options := supervise.Options{Timeout: in.timeout, Idle: in.idle, KillAfter: in.killAfter, DumpTime: in.deadline, Warn: say}
+	if !in.deadlineSet {
+		options.DumpTime += in.watch
+	}
+	request := in.request()
+	request.Lineage = true
+	var dumps []*stack.Snapshot
+	options.Dump = func(ctx context.Context, reason string, pids []int) {
+		result, failures := session.Dump(ctx, pids, request)
+		result.Notes = slices.Insert(result.Notes, 0, reason)
+		// The file comes first, since the log may be a pipe that nobody reads.
+		if dumps = append(dumps, result); file != nil && len(result.Processes) > 0 {
+			reportError(file.writeSnapshots(dumps...))
+		}
+		say(reason + "; dumping its processes")
+		(&selection{}).report(result, failures)
+		reportError(log.writeSnapshots(result))
+	}
+	return exitCodeOf(supervise.Run(in.child, options))
+}
+
+func reportError(err error) {
+	if err != nil {
+		say(err.Error())
+	}
+}
+
+func exitCodeOf(outcome supervise.Outcome, err error) (int, error) {
+	var start *supervise.StartError
+	switch {
+	case errors.As(err, &start) && start.Missing():
+		return exitNotFound, err
+	case errors.As(err, &start):
+		return exitNotExecutable, err
+	case outcome.TimedOut:
+		return exitTimedOut, nil
+	}
+	return outcome.Code, err
+}
