@@ -57,6 +57,7 @@ func commands() []*command {
 	return []*command{
 		&dumpCommand,
 		&demoCommand,
+		&coreCommand,
 		&runCommand,
 	}
 }
