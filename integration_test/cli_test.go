@@ -27,7 +27,7 @@ func crowd(t *testing.T, args ...string) *tb.Program {
 	return p
 }
 
-// as makes a command run as an ordinary user.
+// asNobody makes a command run as an ordinary user.
 func asNobody(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
 	t.Helper()
 	tb.NeedRoot(t)

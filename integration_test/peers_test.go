@@ -112,31 +112,73 @@ func TestNamesAndLinesAgreeWithEuStack(t *testing.T) {
 	for name, start := range realPrograms {
 		t.Run(name, func(t *testing.T) {
 			p, peer := steadyPair(t, start(t), nil, []string{"-s", "-i"})
-			var frames, positions int
-			var differences []string
+			var c comparison
 			for _, thread := range p.Threads {
-				for i, theirs := range peer[thread.TID] {
-					if i >= len(thread.Frames) || thread.Frames[i].PC != theirs.PC {
-						t.Fatalf("thread %q: we have %q, and eu-stack %q", thread.Name, tb.Functions(thread.Frames), tb.Functions(peer[thread.TID]))
-					}
-					ours := thread.Frames[i]
-					if frames++; theirs.Function != "" && ours.Function == "" {
-						t.Errorf("%v in %s has no name; eu-stack calls it %s", ours.PC, ours.Module, theirs.Function)
-					}
-					if theirs.Line == 0 {
-						continue
-					}
-					if positions++; ours.Line != theirs.Line || filepath.Base(ours.File) != filepath.Base(theirs.File) {
-						differences = append(differences, fmt.Sprintf("%s: %s:%d, not %s:%d", ours.Function, ours.File, ours.Line, theirs.File, theirs.Line))
-					}
-				}
+				c.add(t, p, byAddress(thread.Frames), byAddress(peer[thread.TID]))
 			}
-			t.Logf("%d frames, %d positions, %d differ", frames, positions, len(differences))
-			if positions == 0 || len(differences)*100 > positions {
-				t.Errorf("of %d positions these differ:\n%s", positions, strings.Join(differences, "\n"))
+			t.Logf("%d frames, %d positions, %d settled our way by gdb, %d differ", c.frames, c.positions, c.settled, len(c.differences))
+			if c.positions == 0 || len(c.differences)*100 > c.positions {
+				t.Errorf("of %d positions these differ:\n%s", c.positions, strings.Join(c.differences, "\n"))
 			}
 		})
 	}
+}
+
+// byAddress puts each frame together with those inlined into it.
+func byAddress(frames []stack.Frame) (groups [][]stack.Frame) {
+	for i, f := range frames {
+		if i == 0 || f.PC != frames[i-1].PC {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], f)
+	}
+	return groups
+}
+
+type comparison struct {
+	frames, positions, settled int
+	differences                []string
+}
+
+func (c *comparison) add(t *testing.T, p *stack.Process, ours, theirs [][]stack.Frame) {
+	t.Helper()
+	for i, group := range theirs {
+		if i >= len(ours) || ours[i][0].PC != group[0].PC || len(ours[i]) < len(group) {
+			t.Fatalf("eu-stack has %+v, which is not in %+v", group, ours)
+		}
+		// It misses the inlined calls of some programs, and then has the innermost position.
+		for depth, peer := range group {
+			our := ours[i][depth]
+			if c.frames++; peer.Function != "" && our.Function == "" {
+				t.Errorf("%v in %s has no name; eu-stack calls it %s", our.PC, our.Module, peer.Function)
+			}
+			if peer.Line == 0 {
+				continue
+			}
+			switch c.positions++; {
+			case our.Line == peer.Line && filepath.Base(our.File) == filepath.Base(peer.File):
+			case depth == 0 && gdbLine(t, p, our) == our.Line:
+				c.settled++
+			default:
+				c.differences = append(c.differences, fmt.Sprintf("%s: %s:%d, not %s:%d", our.Function, our.File, our.Line, peer.File, peer.Line))
+			}
+		}
+	}
+}
+
+// gdbLine returns gdb's line for a frame, or 0 if it has none.
+func gdbLine(t *testing.T, p *stack.Process, f stack.Frame) (line int) {
+	t.Helper()
+	if !f.Exact {
+		f.PC--
+	}
+	answer := tb.Output(t, "gdb", "-batch", "-nx", "-p", strconv.Itoa(p.PID), "-ex", "info line *"+f.PC.String())
+	if _, rest, found := strings.Cut(answer, "\nLine "); found {
+		_, _ = fmt.Sscan(rest, &line)
+	} else {
+		tb.WantText(t, answer, "No line number information")
+	}
+	return line
 }
 
 func TestRustNamesAreDemangled(t *testing.T) {
@@ -144,6 +186,7 @@ func TestRustNamesAreDemangled(t *testing.T) {
 	target := realPrograms["rust"](t)
 	frames := tb.Thread(t, tb.Dump(t, target.ID()), "receiver").Frames
 	wantLine(t, frames, "workers::Inbox::wait", "workers.rs", "// in wait")
+	tb.WantText(t, strings.Join(tb.Functions(frames), " "), "::__rust_begin_short_backtrace")
 }
 
 func TestPtPmpAggregatesOurText(t *testing.T) {
@@ -152,8 +195,8 @@ func TestPtPmpAggregatesOurText(t *testing.T) {
 	saved := filepath.Join(tb.TempDir(t), "dump.txt")
 	tb.Check(t, os.WriteFile(saved, []byte(tb.Run(t, target.ID()).OK(t)), 0o644))
 	summary := tb.Output(t, "pt-pmp", saved)
-	if !regexp.MustCompile(`(?m)^ +7 \S*pause\S*,descend,descend,descend,sleeper,`).MatchString(summary) ||
-		!regexp.MustCompile(`(?m)^ +1 .*fgets.*,main,`).MatchString(summary) {
+	if !regexp.MustCompile(`(?m)^ +7 \S*pause\S*,(descend\(crowd.c:\d+\),){3}sleeper\(`).MatchString(summary) ||
+		!regexp.MustCompile(`(?m)^ +1 .*fgets.*,main\(crowd.c:\d+\),`).MatchString(summary) {
 		t.Fatalf("pt-pmp printed:\n%s", summary)
 	}
 }

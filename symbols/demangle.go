@@ -2,6 +2,7 @@ package symbols
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -52,7 +53,30 @@ func demangled(name string) (result string) {
 		}
 	}()
 	// A short name can expand without bound; this cuts it at 16 KiB.
-	return demangle.Filter(name, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoClones, demangle.MaxLength(14))
+	return demangle.Filter(keepUnderscores(name), demangle.NoParams, demangle.NoEnclosingParams, demangle.NoClones, demangle.MaxLength(14))
+}
+
+// keepUnderscores doubles the leading underscore of each part of a legacy Rust
+// name. The demangler drops one from any part, where rustc adds one only before "$".
+func keepUnderscores(name string) string {
+	rest, nested := strings.CutPrefix(name, "_ZN")
+	fixed := "_ZN"
+	for nested {
+		digits := len(rest) - len(strings.TrimLeft(rest, "0123456789"))
+		size, err := strconv.Atoi(rest[:digits])
+		if err != nil || size > len(rest)-digits {
+			break
+		}
+		part := rest[digits:][:size]
+		if rest = rest[digits+size:]; size == 17 && part[0] == 'h' && strings.Trim(part[1:], "0123456789abcdef") == "" && strings.HasPrefix(rest, "E") {
+			return fixed + "17" + part + rest
+		}
+		if strings.HasPrefix(part, "_") && !strings.HasPrefix(part, "_$") {
+			part = "_" + part
+		}
+		fixed += strconv.Itoa(len(part)) + part
+	}
+	return name
 }
 
 // elideTypeArguments prints a generic Go function as the runtime does.
