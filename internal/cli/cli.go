@@ -59,6 +59,8 @@ func commands() []*command {
 		&demoCommand,
 		&coreCommand,
 		&runCommand,
+		&profileCommand,
+		&reportCommand,
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gostack/internal/profile"
 	"gostack/output"
 	"gostack/stack"
 )
@@ -167,7 +168,44 @@ func (q quietPipe) Write(p []byte) (int, error) {
 	return q.file.Write(p)
 }
 
+// openStream opens the destination for a result that is written as it comes.
+func (d *destination) openStream() (*os.File, error) {
+	if d.stream != nil {
+		return d.stream, nil
+	}
+	file, err := os.OpenFile(d.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return nil, cannotWrite(d.path, err)
+	}
+	return file, nil
+}
+
+// newSum returns a sum that keeps what the format needs.
+func (d *destination) newSum() *profile.Sum { return profile.NewSum(d.format == "html") }
+
+// writeProfile writes in any format but JSON, which is never added up.
+func (d *destination) writeProfile(p *stack.Profile) error {
+	return d.write(func(w io.Writer) error {
+		switch d.format {
+		case "folded":
+			return output.Folded(w, p)
+		case "pprof":
+			return output.Pprof(w, p)
+		case "html":
+			return output.HTML(w, p)
+		}
+		return output.ProfileText(w, p, d.text)
+	})
+}
+
 func (d *destination) writeSnapshots(snapshots ...*stack.Snapshot) error {
+	if d.format != "text" && d.format != "json" {
+		sum := d.newSum()
+		for _, snapshot := range snapshots {
+			sum.AddDump(snapshot)
+		}
+		return d.writeProfile(sum.Profile())
+	}
 	return d.write(func(w io.Writer) (err error) {
 		for i := 0; i < len(snapshots) && err == nil; i++ {
 			if d.format == "json" {

@@ -1,0 +1,86 @@
+package profile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"gostack/stack"
+)
+
+// AddDump adds a dump, as a profile of one tick.
+func (s *Sum) AddDump(d *stack.Snapshot) {
+	s.Add(&stack.Record{Profile: &stack.Header{Host: d.Host, Time: d.Time, Mode: stack.Once, Tags: d.Tags}})
+	for _, deadlock := range d.Deadlocks {
+		s.note("deadlock: " + deadlock.Summary)
+	}
+	for _, note := range d.Notes {
+		s.note(note)
+	}
+	s.source.System = d.System
+	for i, p := range d.Processes {
+		s.addProcess(&stack.Program{PID: p.PID, Name: p.Name, Arch: p.Arch, Parent: p.Parent, Args: p.Args})
+		s.addGauges(&stack.Gauges{Process: i + 1, Memory: p.Memory, Task: p.Task})
+		s.source.LongestPauseUS = max(s.source.LongestPauseUS, p.LongestPauseUS)
+		for _, note := range p.Notes {
+			s.note(fmt.Sprintf("process %d: %s", p.PID, note))
+		}
+		s.addStacks(i+1, p)
+	}
+}
+
+// addStacks counts a goroutine that is on a thread once, as that thread.
+func (s *Sum) addStacks(process int, p *stack.Process) {
+	onThread := map[uint64]map[string]string{}
+	for _, t := range p.Threads {
+		if t.Goroutine != 0 {
+			onThread[t.Goroutine] = nil
+		}
+	}
+	if len(p.Goroutines) > 0 {
+		track := s.addTrack(&stack.Track{Process: process, Name: "goroutines", Goroutines: true})
+		for _, g := range p.Goroutines {
+			sample := stack.Sample{State: g.State}
+			id := s.catalog.Stack(g.Frames, p.Modules, g.End)
+			for _, set := range labelSets(g) {
+				var count int64
+				for _, goroutine := range set.IDs {
+					if _, found := onThread[goroutine]; found {
+						onThread[goroutine] = set.Labels
+					} else {
+						count++
+					}
+				}
+				if sample.Labels = set.Labels; count > 0 {
+					s.count(s.total(track, id, &sample), count)
+				}
+			}
+		}
+	}
+	for _, t := range p.Threads {
+		track := s.addTrack(&stack.Track{Process: process, TID: t.TID, Name: t.Name})
+		s.addGauges(&stack.Gauges{Thread: len(s.tracks), Sched: t.Sched, Counters: t.Counters})
+		sample := stack.Sample{State: t.State, Labels: onThread[t.Goroutine]}
+		if t.Wait != nil {
+			sample.Syscall, sample.Wait = t.Wait.Syscall, t.Wait.Object
+		}
+		s.count(s.total(track, s.catalog.Stack(slices.Concat(t.Kernel, t.Frames), p.Modules, t.End), &sample), 1)
+	}
+}
+
+// labelSets divides a group by the whole labels of its goroutines.
+func labelSets(g *stack.Goroutine) []stack.LabelSet {
+	var sets []stack.LabelSet
+	special := map[uint64]bool{}
+	for _, set := range g.MoreLabels {
+		labels := map[string]string{}
+		maps.Copy(labels, g.Labels)
+		maps.Copy(labels, set.Labels)
+		sets = append(sets, stack.LabelSet{IDs: set.IDs, Labels: labels})
+		for _, id := range set.IDs {
+			special[id] = true
+		}
+	}
+	rest := slices.DeleteFunc(slices.Clone(g.IDs), func(id uint64) bool { return special[id] })
+	return append(sets, stack.LabelSet{IDs: rest, Labels: g.Labels})
+}

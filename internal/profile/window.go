@@ -1,0 +1,94 @@
+package profile
+
+import (
+	"math"
+	"time"
+
+	"gostack/stack"
+)
+
+// A Window passes on the part of each profile between two times.
+type Window struct {
+	fromUS, toUS int64
+	emit         func(*stack.Record)
+
+	// startUS is where the profile starts, and firstUS where its window does.
+	startUS, firstUS int64
+	periodUS         float64
+	summary          stack.Summary
+	// unsent has each track's latest sample, if that was left out.
+	unsent map[int]stack.Sample
+}
+
+// NewWindow returns a window that gives what it keeps to emit. A to of 0 means the end.
+func NewWindow(from, to time.Duration, emit func(*stack.Record)) *Window {
+	if to == 0 {
+		to = math.MaxInt64
+	}
+	return &Window{fromUS: from.Microseconds(), toUS: to.Microseconds(), emit: emit}
+}
+
+// Add takes the next record, and may change it.
+func (w *Window) Add(r *stack.Record) {
+	switch {
+	case r.Profile != nil:
+		w.startUS, w.firstUS = r.Profile.FromUS, max(r.Profile.FromUS, w.fromUS)
+		w.periodUS, w.summary, w.unsent = 1e6/r.Profile.Rate, stack.Summary{}, map[int]stack.Sample{}
+		r.Profile.FromUS = w.firstUS
+	case r.Gauges != nil && (r.Gauges.AtUS < w.fromUS || r.Gauges.AtUS >= w.toUS):
+		return
+	case r.Tick != nil:
+		if !w.keep(r.Tick) {
+			return
+		}
+	case r.End != nil:
+		endUS := w.startUS + r.End.DurationUS
+		w.summary.DurationUS, w.summary.CutOff = max(min(endUS, w.toUS)-w.firstUS, 0), r.End.CutOff
+		if w.fromUS > w.startUS || w.toUS < endUS {
+			r.End = new(w.summary)
+		}
+	}
+	w.emit(r)
+}
+
+func (w *Window) keep(t *stack.Tick) bool {
+	if t.AtUS >= w.toUS {
+		return false
+	}
+	if t.AtUS < w.fromUS {
+		for _, s := range t.Samples {
+			w.unsent[s.Thread] = s
+		}
+		return false
+	}
+	for _, s := range t.Samples {
+		delete(w.unsent, s.Thread)
+	}
+	if len(w.unsent) > 0 {
+		w.restate(t)
+	}
+	// A sample stands for time before it, which must lie in the window too.
+	if w.fromUS > w.startUS {
+		most := 1 + int64(float64(t.AtUS-w.fromUS)/w.periodUS)
+		t.Weight, t.Missed = min(t.Weight, most), min(t.Missed, most-1)
+		for i := range t.Samples {
+			t.Samples[i].Weight = min(t.Samples[i].Weight, most)
+		}
+	}
+	Count(&w.summary, t)
+	return true
+}
+
+// restate spells out the samples that a tick repeats from before the window.
+func (w *Window) restate(t *stack.Tick) {
+	var same []int
+	for id := range Unchanged(t) {
+		if s, found := w.unsent[id]; found {
+			t.Samples = append(t.Samples, s)
+			delete(w.unsent, id)
+		} else {
+			same = append(same, id)
+		}
+	}
+	t.Same = Ranges(same)
+}

@@ -1,0 +1,17 @@
+package output
+
+import (
+	"encoding/json"
+	"io"
+
+	"gostack/stack"
+)
+
+// Record writes one line of a profile in JSON Lines.
+func Record(w io.Writer, r *stack.Record) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return write(w, append(harden(data), '\n'))
+}
