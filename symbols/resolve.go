@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"gostack/internal/debuginfo"
 	"gostack/internal/delve"
@@ -17,13 +18,12 @@ type resolver struct {
 	file    *module.File
 
 	// The Symbolizer's lock guards these.
-	calls   map[uint64][]Call
-	queue   []uint64
-	running bool
+	calls        map[uint64][]Call
+	names, lines stage
 
 	dwarf  *debuginfo.Data
 	delve  *delve.Client
-	warned bool
+	warned atomic.Bool
 }
 
 type lookup struct {
@@ -34,33 +34,30 @@ type lookup struct {
 	order uint64
 }
 
-// resolve publishes names first and lines later, so that a deadline in the
-// middle of large DWARF still leaves the names.
-func (r *resolver) resolve(batch []uint64, publish func(addr uint64, calls []Call)) {
-	lookups := make([]lookup, len(batch))
-	for i, addr := range batch {
-		lookups[i] = lookup{addr: addr, calls: []Call{{}}}
-		r.guard(func() error { return r.fromTables(&lookups[i]) })
-		publish(addr, r.present(&lookups[i]))
+func (r *resolver) findNames(lookups []*lookup, publish func(*lookup)) {
+	for _, l := range lookups {
+		l.calls = []Call{{}}
+		r.guard(func() error { return r.fromTables(l) })
+		publish(l)
 	}
-	if r.options.NoLines {
-		return
-	}
-	for i := range lookups {
-		if l := &lookups[i]; !l.final && r.openDWARF() {
+}
+
+func (r *resolver) findLines(lookups []*lookup, publish func(*lookup)) {
+	for _, l := range lookups {
+		if !l.final && r.openDWARF() {
 			r.guard(func() error { l.order = r.dwarf.Order(l.addr); return nil })
 		}
 	}
-	slices.SortFunc(lookups, func(a, b lookup) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.addr, b.addr)) })
-	for i := range lookups {
-		if l := &lookups[i]; !l.final && r.dwarf != nil {
+	slices.SortFunc(lookups, func(a, b *lookup) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.addr, b.addr)) })
+	for _, l := range lookups {
+		if !l.final && r.dwarf != nil {
 			r.guard(func() error { return r.fromDWARF(l) })
-			publish(l.addr, r.present(l))
+			publish(l)
 		}
 	}
 	if r.options.Delve && r.fromDelve(lookups) {
 		for _, l := range lookups {
-			publish(l.addr, r.present(&l))
+			publish(l)
 		}
 	}
 }
@@ -71,8 +68,7 @@ func (r *resolver) guard(read func() error) {
 	if fault := elffile.Guard(func() { err = read() }); fault != nil {
 		err = fault
 	}
-	if err != nil && !r.warned {
-		r.warned = true
+	if err != nil && !r.warned.Swap(true) {
 		r.file.Warn(fmt.Errorf("debug information: %w", err))
 	}
 }
@@ -144,7 +140,7 @@ func (r *resolver) fromDWARF(l *lookup) error {
 
 // fromDelve replaces the function and the innermost line with BinaryInfo's.
 // That exports no tree of inlined calls, so those stay as they are.
-func (r *resolver) fromDelve(lookups []lookup) bool {
+func (r *resolver) fromDelve(lookups []*lookup) bool {
 	debug := r.file.Debug()
 	if !debug.HasDWARF() || debug.Handle == nil {
 		return false

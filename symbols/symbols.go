@@ -55,34 +55,55 @@ func (s *Symbolizer) Request(file *module.File, addr uint64) {
 	if _, requested := r.calls[addr]; requested {
 		return
 	}
-	r.calls[addr], r.queue = nil, append(r.queue, addr)
-	if !r.running {
-		if r.running, s.busy = true, s.busy+1; s.busy == 1 {
-			s.idle = make(chan struct{})
-		}
-		go s.drain(r)
-	}
-}
-
-// drain works off one file's queue. Files proceed side by side.
-func (s *Symbolizer) drain(r *resolver) {
-	for {
+	r.calls[addr] = nil
+	publish := func(l *lookup) {
+		calls := r.present(l)
 		s.mu.Lock()
-		batch := r.queue
-		if r.queue = nil; len(batch) == 0 {
-			if r.running, s.busy = false, s.busy-1; s.busy == 0 {
-				close(s.idle)
-			}
-			s.mu.Unlock()
-			return
-		}
-		s.mu.Unlock()
-		r.resolve(batch, func(addr uint64, calls []Call) {
+		defer s.mu.Unlock()
+		r.calls[l.addr] = calls
+	}
+	// Names have a stage of their own, so that a deadline in the middle of
+	// large DWARF still leaves them.
+	s.submit(&r.names, []*lookup{{addr: addr}}, func(batch []*lookup) {
+		r.findNames(batch, publish)
+		if !s.options.NoLines {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			r.calls[addr] = calls
-		})
+			s.submit(&r.lines, batch, func(batch []*lookup) { r.findLines(batch, publish) })
+		}
+	})
+}
+
+// A stage is a queue with at most one worker. Stages and files proceed side by side.
+type stage struct {
+	queue   []*lookup
+	running bool
+}
+
+// submit needs the lock.
+func (s *Symbolizer) submit(to *stage, lookups []*lookup, work func([]*lookup)) {
+	if to.queue = append(to.queue, lookups...); to.running {
+		return
 	}
+	if to.running, s.busy = true, s.busy+1; s.busy == 1 {
+		s.idle = make(chan struct{})
+	}
+	go func() {
+		for batch := s.take(to); batch != nil; batch = s.take(to) {
+			work(batch)
+		}
+	}()
+}
+
+func (s *Symbolizer) take(from *stage) (batch []*lookup) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if batch, from.queue = from.queue, nil; batch == nil {
+		if from.running, s.busy = false, s.busy-1; s.busy == 0 {
+			close(s.idle)
+		}
+	}
+	return batch
 }
 
 // Wait waits until every request is resolved. It returns the paths of the
@@ -102,7 +123,7 @@ func (s *Symbolizer) Wait(ctx context.Context) (unfinished []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for file, r := range s.files {
-		if r.running {
+		if r.names.running || r.lines.running {
 			unfinished = append(unfinished, file.Path)
 		}
 	}
@@ -125,7 +146,7 @@ func (s *Symbolizer) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.files {
-		if !r.running && r.delve != nil {
+		if !r.lines.running && r.delve != nil {
 			r.delve.Close()
 			r.delve = nil
 		}

@@ -17,11 +17,20 @@ const (
 )
 
 const (
+	formData2         = 0x05
 	formData4         = 0x06
 	formData8         = 0x07
+	formString        = 0x08
+	formBlock         = 0x09
+	formData1         = 0x0b
+	formStrp          = 0x0e
+	formUdata         = 0x0f
 	formRefAddr       = 0x10
 	formStrx          = 0x1a
 	formAddrx         = 0x1b
+	formStrpSup       = 0x1d
+	formData16        = 0x1e
+	formLineStrp      = 0x1f
 	formImplicitConst = 0x21
 	formGNUAddrIndex  = 0x1f01
 	formGNUStrIndex   = 0x1f02

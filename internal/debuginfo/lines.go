@@ -43,6 +43,9 @@ func (u *unit) readLines(head, abbrevs []byte, t tables) (*lineTable, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !saneCounts(program) {
+		return nil, errors.New("a line table's header is damaged")
+	}
 	data, root, err := isolate(head, u.header, abbrevs, program, t)
 	if err != nil {
 		return nil, err
@@ -55,6 +58,61 @@ func (u *unit) readLines(head, abbrevs []byte, t tables) (*lineTable, error) {
 		return nil, err
 	}
 	return runLines(reader)
+}
+
+// saneCounts checks the counts of directories and files in a DWARF 5 header.
+// debug/dwarf allocates for them unseen, and running out of memory is fatal.
+func saneCounts(program []byte) bool {
+	c := decode.At(program, 0)
+	_, offsetSize := c.Length()
+	if c.Uint(2) < 5 {
+		return true
+	}
+	c.Bytes(2 + uint64(offsetSize) + 5)
+	c.Bytes(uint64(c.Byte()) - 1)
+	for range 2 {
+		forms := make([]uint64, c.Byte())
+		for i := range forms {
+			c.ULEB()
+			forms[i] = c.ULEB()
+		}
+		count := c.ULEB()
+		if count > uint64(len(program)) {
+			return false
+		}
+		for ; count > 0 && !c.Failed; count-- {
+			for _, form := range forms {
+				skipForm(&c, form, offsetSize)
+			}
+		}
+	}
+	return !c.Failed
+}
+
+// skipForm passes a value in one of the forms that a line table's header may use.
+func skipForm(c *decode.Cursor, form uint64, offsetSize int) {
+	switch form {
+	case formString:
+		c.CString()
+	case formStrp, formLineStrp, formStrpSup:
+		c.Uint(offsetSize)
+	case formUdata, formStrx:
+		c.ULEB()
+	case formBlock:
+		c.Bytes(c.ULEB())
+	case formData1:
+		c.Bytes(1)
+	case formData2:
+		c.Bytes(2)
+	case formData4:
+		c.Bytes(4)
+	case formData8:
+		c.Bytes(8)
+	case formData16:
+		c.Bytes(16)
+	default:
+		c.Failed = true
+	}
 }
 
 func runLines(reader *dwarf.LineReader) (*lineTable, error) {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 	"sync"
 
@@ -80,7 +81,9 @@ type unit struct {
 // isolate makes a unit into a dwarf.Data of its own. raw may be only the start
 // of the unit.
 func isolate(raw []byte, h header, abbrevs, line []byte, t tables) (*dwarf.Data, *dwarf.Entry, error) {
-	raw = bytes.Clone(raw)
+	// debug/dwarf reads an unfinished number at the end of a unit for ever,
+	// without moving on. A zero byte finishes it.
+	raw = slices.Concat(raw, []byte{0})
 	clear(raw[h.abbrevAt:][:h.offsetSize])
 	if h.offsetSize == 4 {
 		binary.LittleEndian.PutUint32(raw, uint32(len(raw)-4))

@@ -99,7 +99,7 @@ func (b GoBuild) buildDir(t testing.TB, name, dir string) string {
 			tool = b.Tool
 		}
 		cmd := exec.Command(Tool(t, tool), slices.Concat(verb, b.Args, []string{"-buildvcs=false", "-o", out, "."})...)
-		cmd.Dir, cmd.Env = dir, slices.Concat(os.Environ(), []string{"CGO_ENABLED=0", "GOROOT="}, b.Env)
+		cmd.Dir, cmd.Env = dir, slices.Concat(os.Environ(), []string{"CGO_ENABLED=0", "CC=gcc", "GOROOT="}, b.Env)
 		return cmd
 	})
 	Check(t, err)

@@ -1,0 +1,161 @@
+package integration_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	tb "gostack/internal/testbed"
+	"gostack/stack"
+)
+
+const signalFrame = "<signal handler called>"
+
+// wantInOrder checks that a complete stack has some functions, with anything between.
+func wantInOrder(t *testing.T, thread *stack.Thread, functions ...string) {
+	t.Helper()
+	rest := tb.Functions(thread.Frames)
+	for _, function := range functions {
+		i := slices.Index(rest, function)
+		if i < 0 || thread.End != stack.Complete {
+			t.Fatalf("want %q in order in a complete stack; got %q, ending %s", functions, tb.Functions(thread.Frames), thread.End)
+		}
+		rest = rest[i+1:]
+	}
+}
+
+// wantSignalFrames checks the modes of hard.c that any architecture has.
+func wantSignalFrames(t *testing.T, program string) {
+	t.Helper()
+	for _, mode := range []string{"signal", "siginfo", "altstack", "nested"} {
+		target := tb.StartAsleep(t, program, mode)
+		for _, stop := range []string{"each", "none"} {
+			thread := tb.Dump(t, "--no-lines", "--stop", stop, target.ID()).Threads[0]
+			tb.WantWhole(t, thread, "rest", "handler", signalFrame)
+			wantInOrder(t, thread, signalFrame, "interrupted", "main")
+			if mode == "nested" {
+				wantInOrder(t, thread, signalFrame, "first_handler", signalFrame, "interrupted")
+			}
+		}
+	}
+}
+
+func TestHardFrames(t *testing.T) {
+	for _, build := range [][]string{{"gcc", "-m64"}, {"gcc", "-m32"}, {"musl-gcc"}, {"musl-gcc", "-static"}} {
+		t.Run(strings.Join(build, " "), func(t *testing.T) {
+			t.Parallel()
+			program := tb.Compile(t, build[0], "hard.c", append(build[1:], "-O2", "-g", "-fno-align-functions")...)
+			wantSignalFrames(t, program)
+			for mode, want := range map[string][]string{
+				"fault":    {"handler", signalFrame, "faulty", "main"},
+				"null":     {"handler", signalFrame, "??", "call_null", "main"},
+				"noreturn": {"rest", "last_call", "main"},
+				"assembly": {"rest", "bare", "main"},
+				"cold":     {"complain", "partly_cold", "main"},
+			} {
+				target := tb.StartAsleep(t, program, mode)
+				frames := tb.Dump(t, target.ID()).Threads[0]
+				tb.WantWhole(t, frames, want...)
+				if mode == "cold" {
+					wantLine(t, frames.Frames, "partly_cold", "hard.c", "// in partly_cold")
+					tb.WantChain(t, tb.Dump(t, "--no-demangle", target.ID()).Threads[0].Frames, "partly_cold.cold", "main")
+				}
+			}
+		})
+	}
+}
+
+func TestMuslThreadsReachTheirStart(t *testing.T) {
+	for _, flags := range [][]string{{"-O2"}, {"-O2", "-static"}, {"-O2", "-static", "-fno-asynchronous-unwind-tables"}} {
+		t.Run(strings.Join(flags, " "), func(t *testing.T) {
+			t.Parallel()
+			tb.WantWhole(t, tb.Dump(t, tb.StartAsleep(t, tb.Compile(t, "musl-gcc", "chain.c", flags...)).ID()).Threads[0], chain...)
+			target := tb.StartAsleep(t, tb.Compile(t, "musl-gcc", "crowd.c", flags...), "1", "2")
+			for _, stop := range []string{"each", "none"} {
+				p := tb.Dump(t, "--stop", stop, target.ID())
+				tb.WantWhole(t, p.Threads[0], "fgets", "main")
+				tb.WantWhole(t, p.Threads[1], "pause", "descend", "descend", "descend", "sleeper")
+			}
+		})
+	}
+}
+
+func TestPLTStubIsNamed(t *testing.T) {
+	for _, flags := range []string{"-m64", "-m32", "-m64 -fcf-protection=full -Wl,-z,ibtplt"} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel()
+			program := tb.Compile(t, "gcc", "hard.c", append(strings.Fields(flags), "-O2", "-no-pie", "-Wl,-z,now,-T,plt.ld")...)
+			target := tb.StartAsleep(t, program, "plt", "0x500000")
+			tb.WantWhole(t, tb.Dump(t, target.ID()).Threads[0], signalFrame, "getppid@plt", "through_stub", "main")
+		})
+	}
+}
+
+// wantVDSO dumps a thread that reads the clock until it is caught in the vdso.
+func wantVDSO(t *testing.T, program string) {
+	t.Helper()
+	target := tb.Start(t, program, "vdso")
+	tb.Eventually(t, "it is caught in the vdso", func() bool {
+		busy := tb.Thread(t, tb.Dump(t, "--no-lines", target.ID()), "busy")
+		if busy.Frames[0].Module != "[vdso]" {
+			return false
+		}
+		tb.WantWhole(t, busy, "clock_watcher")
+		return slices.ContainsFunc(busy.Frames, func(f stack.Frame) bool { return strings.Contains(f.Function, "clock_gettime") })
+	})
+}
+
+func TestVDSOIsWalked(t *testing.T) {
+	for _, bits := range []string{"-m64", "-m32"} {
+		t.Run(bits, func(t *testing.T) {
+			wantVDSO(t, tb.Compile(t, "gcc", "hard.c", bits, "-O2", "-g", "-fno-align-functions"))
+		})
+	}
+}
+
+func TestPublicNamesWinOverAliases(t *testing.T) {
+	t.Parallel()
+	p := tb.Dump(t, "--no-lines", tb.StartAsleep(t, tb.Compile(t, "gcc", "crowd.c", "-O2", "-static"), "1", "1").ID())
+	tb.WantChain(t, p.Threads[0].Frames, "fgets", "main")
+	if first := p.Threads[0].Frames[0].Function; first != "read" {
+		t.Errorf("the innermost function is %s", first)
+	}
+}
+
+func TestNodeShowsJavaScriptNames(t *testing.T) {
+	t.Parallel()
+	const script = `function innerJS() { require("fs").writeSync(1, "ready\n"); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); }
+function outerJS() { innerJS(); return 1; }
+outerJS();`
+	start := func(flags ...string) *tb.Program {
+		cmd := exec.Command(tb.Tool(t, "node"), append(flags, "--interpreted-frames-native-stack", "-e", script)...)
+		cmd.Dir = tb.TempDir(t)
+		target := tb.Launch(t, cmd)
+		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/perf-%d.map", target.PID)) })
+		target.Expect("ready")
+		tb.AwaitAsleep(t, target.PID, 0)
+		return target
+	}
+	main := tb.Dump(t, start("--perf-basic-prof").ID()).Threads[0]
+	names := strings.Join(tb.Functions(main.Frames), "\n")
+	if inner, outer := strings.Index(names, "innerJS"), strings.Index(names, "outerJS"); inner < 0 || outer < inner || main.End != stack.Complete || slices.ContainsFunc(main.Frames, guessed) {
+		t.Fatalf("ends %s:\n%s", main.End, names)
+	}
+	tb.WantText(t, names, "node::Start")
+	tb.WantText(t, tb.Run(t, start().ID()).Stderr, "--perf-basic-prof")
+}
+
+func TestJVMShowsJavaNames(t *testing.T) {
+	target := tb.Start(t, tb.Tool(t, "java"), "-XX:+PreserveFramePointer", "-XX:TieredStopAtLevel=1", "-Xshare:auto", "-Xmx64m", tb.Fixture("Spin.java"))
+	t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/perf-%d.map", target.PID)) })
+	tb.Eventually(t, "the method is named", func() bool {
+		tb.Output(t, "jcmd", target.ID(), "Compiler.perfmap")
+		return slices.ContainsFunc(tb.Dump(t, "--no-lines", target.ID()).Threads, func(thread *stack.Thread) bool {
+			names := strings.Join(tb.Functions(thread.Frames), "\n")
+			return strings.Contains(names, "Spin.hotMethod") && strings.Contains(names, "JavaMain") && thread.End == stack.Complete
+		})
+	})
+}
