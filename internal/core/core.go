@@ -67,6 +67,7 @@ func parse(file io.ReaderAt, size uint64) (*Core, error) {
 	}
 	c.mappings = c.buildMappings()
 	c.innerIDs = c.findInnerIDs()
+	c.noteUnchecked()
 	return c, nil
 }
 

@@ -30,6 +30,34 @@ func (c *Core) Files(m *source.Mapping) iter.Seq[source.Candidate] {
 	}
 }
 
+// noteUnchecked reports the programs and libraries that cannot be used, since
+// the core has nothing to compare them with.
+func (c *Core) noteUnchecked() {
+	settled := map[uint64]bool{}
+	for _, m := range c.mappings {
+		if m.Inode != 0 && m.Offset == 0 && len(c.memory(m.Start, 1)) == 1 {
+			settled[m.Inode] = true
+		}
+	}
+	var paths []string
+	for _, m := range c.mappings {
+		if m.Inode != 0 && m.Exec && !settled[m.Inode] {
+			paths, settled[m.Inode] = append(paths, m.Path), true
+		}
+	}
+	if len(paths) == 0 {
+		return
+	}
+	note := "the core lacks the first page of " + paths[0]
+	if len(paths) > 1 {
+		note += fmt.Sprintf(" and of %d more", len(paths)-1)
+	}
+	if note += ", and a file that cannot be checked against that gives no names"; c.size >= c.end {
+		note += "; bit 4 of /proc/PID/coredump_filter keeps those pages"
+	}
+	c.flaws = append(c.flaws, note)
+}
+
 // openNamed opens a regular file that the user chose.
 func openNamed(path string) (*os.File, error) {
 	f, err := rootfs.OpenAt(unix.AT_FDCWD, path)

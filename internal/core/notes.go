@@ -23,6 +23,8 @@ const (
 	maxNotes = 1 << 22
 	// maxFileNote is four times what a kernel can be told to write.
 	maxFileNote = 64 << 20
+	// maxPath is twice the longest path that can be opened.
+	maxPath = 8 << 10
 	// smallNote holds all that is read of any other note.
 	smallNote = 1024
 )
@@ -161,7 +163,7 @@ func (c *Core) readFiles(note []byte) bool {
 	paths := decode.At(note, (2+3*count)*uint64(word))
 	for range count {
 		f := fileRange{ranges.Uint(word), ranges.Uint(word), ranges.Uint(word) * unit, paths.CString()}
-		if paths.Failed {
+		if paths.Failed = paths.Failed || len(f.path) > maxPath; paths.Failed {
 			break
 		}
 		c.files = append(c.files, f)

@@ -1,0 +1,183 @@
+package integration_test
+
+import (
+	"debug/elf"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	tb "gostack/internal/testbed"
+	"gostack/stack"
+)
+
+// placeProgram puts a copy of a program at a path. Another process writes it,
+// or a child of ours might still have it open when it is run.
+func placeProgram(t *testing.T, from, to string) string {
+	t.Helper()
+	tb.Output(t, "install", "-D", from, to)
+	return to
+}
+
+// wantBareAddresses checks that a program has frames, and that none has a name.
+func wantBareAddresses(t *testing.T, r tb.Result, program string, warning ...string) {
+	t.Helper()
+	frames := tb.Parse(t, r.OK(t)).Processes[0].Threads[0].Frames
+	own := slices.DeleteFunc(slices.Clone(frames), func(f stack.Frame) bool { return f.Module != program })
+	if len(own) == 0 || slices.ContainsFunc(own, func(f stack.Frame) bool { return f.Function != "" || f.File != "" }) {
+		t.Fatalf("want only addresses in %s, got %+v", program, frames)
+	}
+	tb.WantText(t, r.Stderr, warning...)
+}
+
+func TestCoreUsesOnlyTheProgramThatRan(t *testing.T) {
+	for _, kind := range combinations([]string{"kernel", "gcore"}, []string{"-Wl,--build-id", "-Wl,--build-id=none"}) {
+		t.Run(strings.Join(kind, " "), func(t *testing.T) {
+			t.Parallel()
+			right, wrong := tb.Compile(t, "gcc", "chain.c", "-O2", "-g", kind[1]), tb.Compile(t, "gcc", "chain.c", "-O0", "-g", kind[1])
+			path := placeProgram(t, right, filepath.Join(tb.TempDir(t), "chain"))
+			core := coreWriters[kind[0]](t, startDumpable(t, path))
+			read := func(args ...string) tb.Result {
+				return tb.Run(t, append([]string{"core", "-f", "json", core}, args...)...)
+			}
+
+			tb.Check(t, os.Remove(path))
+			wantBareAddresses(t, read(), path, path+": cannot open it")
+			wantBareAddresses(t, read(wrong), path, "cannot use "+wrong+": it is not the "+path+" that left this core")
+			wantBareAddresses(t, read(path+".typo"), path, "cannot use "+path+".typo: no such file")
+			wantBareAddresses(t, read(tb.Fixture("chain.c")), path, "not an ELF file")
+			wantChainWithLines(t, tb.Parse(t, read(right).OK(t)).Processes[0])
+
+			// Opening this would block.
+			tb.Check(t, syscall.Mkfifo(path, 0o666))
+			wantBareAddresses(t, read(), path, path+": cannot open it")
+
+			placeProgram(t, wrong, path)
+			wantBareAddresses(t, read(), path, "is not the one that was loaded")
+			sysroot := tb.TempDir(t)
+			placeProgram(t, right, filepath.Join(sysroot, path))
+			wantChainWithLines(t, tb.Parse(t, read("--sysroot", sysroot).OK(t)).Processes[0])
+		})
+	}
+}
+
+func TestCoreOfAReplacedProgramUsesItOnceItIsBack(t *testing.T) {
+	t.Parallel()
+	built := tb.Compile(t, "gcc", "chain.c", "-O2", "-g")
+	path := placeProgram(t, built, filepath.Join(tb.TempDir(t), "chain"))
+	target := startDumpable(t, path)
+	tb.Check(t, os.Remove(path))
+	core := kernelCore(t, target)
+	placeProgram(t, built, path)
+	wantChainWithLines(t, tb.Dump(t, "core", core))
+}
+
+func TestCoreWithoutFirstPagesNamesNothing(t *testing.T) {
+	t.Parallel()
+	program := tb.Compile(t, "gcc", "chain.c", "-O2", "-g")
+	target := startDumpable(t, program)
+	tb.Check(t, os.WriteFile("/proc/"+target.ID()+"/coredump_filter", []byte("0x3"), 0))
+	r := tb.Run(t, "core", "-f", "json", kernelCore(t, target), program)
+	tb.WantText(t, r.Stderr, "the core lacks the first page of its program")
+	p := tb.Parse(t, r.OK(t)).Processes[0]
+	tb.WantText(t, strings.Join(p.Notes, "\n"), "the core lacks the first page of "+program, "coredump_filter")
+	if frames := p.Threads[0].Frames; len(frames) == 0 || slices.ContainsFunc(frames, func(f stack.Frame) bool { return f.Function != "" }) {
+		t.Fatalf("want only addresses, got %+v", frames)
+	}
+}
+
+func coreSegments(t *testing.T, path string) []*elf.Prog {
+	t.Helper()
+	f, err := elf.Open(path)
+	tb.Check(t, err)
+	defer f.Close()
+	return f.Progs
+}
+
+func TestCoreCutShortGivesWhatItHolds(t *testing.T) {
+	t.Parallel()
+	core := kernelCore(t, startDumpable(t, tb.Compile(t, "gcc", "fatal.c", "-O2", "-g", "-m64"), "fault"))
+	whole, segments := tb.Dump(t, "core", "--no-lines", core), coreSegments(t, core)
+	cut := func(size uint64) tb.Result {
+		tb.Check(t, os.Truncate(core, int64(size)))
+		return tb.Run(t, "core", "--no-lines", "-f", "json", core)
+	}
+	// The main thread's stack is the highest writable segment.
+	var mainStack *elf.Prog
+	for _, s := range segments {
+		if s.Flags&elf.PF_W != 0 && (mainStack == nil || s.Vaddr > mainStack.Vaddr) {
+			mainStack = s
+		}
+	}
+	p := tb.Parse(t, cut(mainStack.Off).OK(t)).Processes[0]
+	tb.WantText(t, strings.Join(p.Notes, "\n"), "the core is cut short")
+	for _, want := range whole.Threads {
+		got := threadByID(t, p, want.TID)
+		if got.Frames[0].PC != want.Frames[0].PC || want.TID == p.PID && got.End != stack.Unreadable {
+			t.Errorf("got %+v; the whole core has %+v", got, want)
+		}
+		// A kernel that writes the smallest segments first has lost these too.
+		inOrder := slices.IsSortedFunc(segments, func(a, b *elf.Prog) int { return int(a.Vaddr>>12) - int(b.Vaddr>>12) })
+		if want.TID != p.PID && inOrder {
+			tb.WantWhole(t, got, tb.Functions(want.Frames)...)
+		}
+	}
+
+	notes := segments[0]
+	p = tb.Parse(t, cut(notes.Off+notes.Filesz/2).OK(t)).Processes[0]
+	tb.WantText(t, strings.Join(p.Notes, "\n"), "the core is cut short", "threads may be missing")
+	if len(p.Threads) >= len(whole.Threads) || p.Signal == nil || p.Threads[0].Frames[0].PC != whole.Threads[0].Frames[0].PC {
+		t.Errorf("want the signal and some of the threads, got %+v", p)
+	}
+	// Folded stacks have no place for the note.
+	tb.WantText(t, tb.Run(t, "core", "-f", "folded", core).Stderr, "the core is cut short")
+
+	wantRefusal(t, cut(notes.Off+40), 1, "cut short, at ", "holds no thread's registers")
+	wantRefusal(t, cut(100), 1, "cut short within its headers")
+}
+
+func TestCoreCommandRefusesOtherFilesAsWhatTheyAre(t *testing.T) {
+	t.Parallel()
+	dir := tb.TempDir(t)
+	write := func(name, contents string) string {
+		tb.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(contents), 0o644))
+		return filepath.Join(dir, name)
+	}
+	program, fifo := tb.Compile(t, "gcc", "chain.c", "-O2", "-g"), filepath.Join(dir, "fifo")
+	tb.Check(t, syscall.Mkfifo(fifo, 0o666))
+	for path, want := range map[string]string{
+		program:                         "an executable or a shared library, not a core file; the core comes first",
+		tb.Fixture("chain.c"):           "it is text",
+		dir:                             "it is a directory",
+		fifo:                            "it is a pipe",
+		os.DevNull:                      "it is a device",
+		filepath.Join(dir, "absent"):    "no such file",
+		write("empty", ""):              "it is empty",
+		write("dump", `{"version": 1}`): "gostack report",
+		write("gz", tb.Output(t, "gzip", "-c", program)): "unpacked with gzip, it is an executable",
+		write("torn", "\x28\xb5\x2f\xfd\x04"):            "its zstd stream is cut short",
+	} {
+		wantRefusal(t, tb.Run(t, "core", path), 1, "cannot read "+path+": ", want)
+	}
+	wantRefusal(t, tb.Run(t, "core"), 2, "which core file?")
+	wantRefusal(t, tb.Run(t, "core", "a", "b", "c"), 2, "at most one executable")
+	wantRefusal(t, tb.Run(t, "core", "a", "--stop", "all"), 2, "--stop does not apply")
+
+	homeless := exec.Command(tb.Gostack(t), "core", filepath.Join(dir, "gz"))
+	homeless.Env = append(os.Environ(), "TMPDIR="+filepath.Join(dir, "absent"))
+	wantRefusal(t, tb.Finish(t, homeless), 1, "cannot keep a temporary copy", "set TMPDIR")
+}
+
+func TestCoreFromAStalledPipeEndsAtTheDeadline(t *testing.T) {
+	t.Parallel()
+	silent, open, err := os.Pipe()
+	tb.Check(t, err)
+	defer silent.Close()
+	defer open.Close()
+	cmd := exec.Command(tb.Gostack(t), "core", "--deadline", "100ms", "-")
+	cmd.Stdin = silent
+	wantRefusal(t, tb.Finish(t, cmd), 1, "cannot read standard input", "raise --deadline")
+}
