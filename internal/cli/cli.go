@@ -74,6 +74,9 @@ func Main(args []string) int {
 		demo.Hang()
 		return exitOK
 	}
+	if len(args) > 1 && args[1] == generateArgument {
+		return generate(args[2:])
+	}
 	tuneRuntime()
 	defer runtime.KeepAlive(ballast)
 	if name := filepath.Base(args[0]); name == "pstack" || name == "gstack" {
