@@ -22,6 +22,10 @@ func (c *cursor) byLeaf(caller *frame) bool {
 	if words, decided := c.reader.ReturnSlot(c.site.PC); decided {
 		return c.atEntry(words, caller) == onward
 	}
+	if row := c.returnRow(c.site); row != nil && row.CFA.Reg == c.arch.SP && c.apply(row, &c.regs, caller) == onward && c.verdict(caller) != machine.No {
+		caller.foundBy = stack.ByLeaf
+		return true
+	}
 	if c.atEntry(0, caller) != onward || c.verdict(caller) == machine.No {
 		return false
 	}

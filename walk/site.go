@@ -29,7 +29,9 @@ type site struct {
 	name     string
 	frame    *machine.Frame
 	toReturn **cfi.Row
-	callers  map[uint64]machine.Verdict
+	// callSites has every call in the process that leads here.
+	callSites *[]uint64
+	callers   map[uint64]machine.Verdict
 }
 
 func (s *site) isSignal() bool { return s.trampoline != nil || s.row != nil && s.row.Signal }

@@ -3,6 +3,8 @@
 package walk
 
 import (
+	"iter"
+
 	"gostack/internal/arch"
 	"gostack/internal/cfi"
 	"gostack/internal/machine"
@@ -26,6 +28,8 @@ type Code interface {
 	// Function returns the function at an address. The name may be empty, and
 	// end is 0 if nothing is known.
 	Function(addr uint64) (name string, start, end uint64)
+	// Spans iterates over the start and end of the code of each file.
+	Spans() iter.Seq2[uint64, uint64]
 	// Generated reports whether an address is in code that no file backs.
 	Generated(addr uint64) bool
 }

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"iter"
 
 	"gostack/internal/arch"
 )
@@ -121,6 +122,58 @@ func (r Reader) CallSites(entry uint64, p Place) []uint64 {
 	}
 	e.run(entry)
 	return sites
+}
+
+// AllCallSites returns the return addresses of all direct calls to a place's
+// function, or to a stub that soon jumps to it. It searches only arm64 code,
+// where every word is an instruction, and gives nil if there is too much.
+func (r Reader) AllCallSites(spans iter.Seq2[uint64, uint64], p Place) (sites []uint64) {
+	const maxCode, longestStub = 256 << 20, 16
+	if r.Arch != arch.ARM64 || p.End == 0 {
+		return nil
+	}
+	leads := map[uint64]bool{}
+	var searched uint64
+	for start, end := range spans {
+		if searched += end - start; searched > maxCode {
+			return nil
+		}
+		code := r.Program.Text(start, int(end-start))
+		for at := 0; at+4 <= len(code); at += 4 {
+			if code[at+3]>>2 != 0x25 { // bl
+				continue
+			}
+			target := r.decodeBytes(code[at:], start+uint64(at)).target
+			if _, asked := leads[target]; !asked {
+				leads[target] = r.jumpsTo(target, p.Start, longestStub)
+			}
+			if leads[target] {
+				sites = append(sites, start+uint64(at)+4)
+			}
+		}
+	}
+	return sites
+}
+
+// jumpsTo reports whether straight code leads from one address to another in a few steps.
+func (r Reader) jumpsTo(from, to uint64, steps int) bool {
+	for s := newState(r.Arch, from); steps > 0; steps-- {
+		if s.addr == to {
+			return true
+		}
+		in := r.decode(s.addr)
+		s.execute(r.Arch, &in)
+		target, known := r.destination(&s, &in)
+		switch {
+		case in.size != 0 && in.flow == flowNext:
+			s.addr += in.size
+		case in.flow == flowJump && known && !in.conditional:
+			s.addr = target
+		default:
+			return false
+		}
+	}
+	return false
 }
 
 // Slot returns the table slot through which the PLT stub at an address jumps.

@@ -2,6 +2,7 @@ package module
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 	"sync/atomic"
 
@@ -123,6 +124,17 @@ func (s *Space) Owner(addr uint64) *Module {
 func (s *Space) Executable(addr uint64) bool {
 	m := s.Mappings().Find(addr)
 	return m != nil && m.Exec
+}
+
+// Spans implements walk.Code.
+func (s *Space) Spans() iter.Seq2[uint64, uint64] {
+	return func(yield func(start, end uint64) bool) {
+		for _, m := range s.Mappings() {
+			if m.Exec && m.Inode != 0 && !yield(m.Start, m.End) {
+				return
+			}
+		}
+	}
 }
 
 // Generated implements walk.Code.

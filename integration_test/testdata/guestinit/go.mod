@@ -1,0 +1,3 @@
+module guestinit
+
+go 1.19
