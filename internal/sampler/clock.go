@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -84,7 +85,10 @@ func (c *clock) sleepUntil(ctx context.Context, due time.Duration, idle func() b
 	return false
 }
 
+// nap sleeps, perhaps for less than d. A raw call keeps our processor: the Go
+// scheduler then has no part in the wake-up, and its monitor thread, which
+// would cost a fifth of our time, stays asleep. A collection interrupts it.
 func nap(d time.Duration) {
 	wait := unix.NsecToTimespec(int64(d))
-	_ = unix.Nanosleep(&wait, nil) // the callers look at the time
+	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&wait)), 0, 0)
 }

@@ -3,13 +3,14 @@ package sampler
 import (
 	"context"
 	"math/rand/v2"
+	"strconv"
 	"sync"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/live"
+	"gostack/internal/procfs"
 	"gostack/internal/source"
 	"gostack/stack"
 )
@@ -26,6 +27,7 @@ const (
 	visitTime = 500 * time.Microsecond
 	// shortestNap lets the thread get going again after our arrival.
 	shortestNap = 60 * time.Microsecond
+	maxMoves    = 3
 	// shortSlice asks the scheduler to run us as soon as we wake (Linux 6.12).
 	shortSlice = 100 * time.Microsecond
 )
@@ -37,7 +39,9 @@ type visits struct {
 	cpus map[int]int
 	room int
 	// away has the tracers that are on a visit, by their own thread id.
-	away           map[int]*visit
+	away map[int]*visit
+	// taken has how long a visit kept each thread from its CPU.
+	taken          map[int]time.Duration
 	pause, longest time.Duration
 	// late is the recent share of naps from which we woke late. A scheduler that
 	// lets us wait until the thread blocks would bias the samples far more.
@@ -52,9 +56,10 @@ type visit struct {
 
 func (v *visits) begin(period time.Duration) {
 	if v.cpus == nil {
-		v.cpus, v.away = map[int]int{}, map[int]*visit{}
+		v.cpus, v.away, v.taken = map[int]int{}, map[int]*visit{}, map[int]time.Duration{}
 	}
 	clear(v.cpus)
+	clear(v.away) // of tracers that were spent
 	v.room, v.pause, v.longest = int(period/visitTime), 0, 0
 	if v.late > 0.5 {
 		v.room, v.late = 0, v.late*0.9999
@@ -73,69 +78,89 @@ func (v *visits) pauses() (totalUS, longestUS int64) {
 }
 
 // arrive runs on a tracer's own OS thread, just before it stops a thread.
-func (v *visits) arrive(tid int) {
+func (v *visits) arrive(tasks procfs.Dir, tid int) {
 	cpu, planned := v.cpus[tid]
 	if !planned {
 		return
 	}
-	self := unix.Gettid()
-	v.mu.Lock()
-	trip := v.away[self]
-	v.mu.Unlock()
-	if trip == nil {
-		if trip = depart(cpu); trip == nil {
-			return
+	trip := v.depart()
+	for range maxMoves {
+		if !trip.home.IsSet(cpu) {
+			break
 		}
-	}
-	length := shortestNap + rand.N(shortestNap)
-	start := time.Now()
-	wait := unix.NsecToTimespec(int64(length))
-	rawNap(&wait)
-	trip.woken = time.Now()
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.away[self] = trip
-	if v.late *= 0.98; trip.woken.Sub(start) > length+visitTime {
-		v.late += 0.02
+		var there unix.CPUSet
+		there.Set(cpu)
+		_ = unix.SchedSetaffinity(0, &there) // without it the sample is only less fair
+		v.nap(trip)
+		// Our arrival may have driven the thread to an idle CPU.
+		stat, err := tasks.Stat(strconv.Itoa(tid) + "/stat")
+		if err != nil || stat.CPU == cpu {
+			break
+		}
+		cpu = stat.CPU
 	}
 }
 
-// depart moves the calling thread to a CPU, or returns nil if we may not run there.
-func depart(cpu int) *visit {
-	trip := &visit{}
-	if unix.SchedGetaffinity(0, &trip.home) != nil || !trip.home.IsSet(cpu) {
-		return nil
+// depart returns the calling thread's visit, and starts one if there is none.
+func (v *visits) depart() *visit {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	self := unix.Gettid()
+	if trip := v.away[self]; trip != nil {
+		return trip
 	}
+	trip := &visit{woken: time.Now()}
+	_ = unix.SchedGetaffinity(0, &trip.home) // with no home it goes nowhere
 	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
 		eager := *attr
 		if eager.Runtime = uint64(shortSlice); unix.SchedSetAttr(0, &eager, 0) == nil {
 			trip.attr = attr
 		}
 	}
-	var there unix.CPUSet
-	there.Set(cpu)
-	_ = unix.SchedSetaffinity(0, &there) // without it the sample is only less fair
+	v.away[self] = trip
 	return trip
 }
 
-// leave ends any visit of the calling tracer, and counts the thread's pause.
+func (v *visits) nap(trip *visit) {
+	start, length := time.Now(), shortestNap+rand.N(shortestNap)
+	nap(length)
+	trip.woken = time.Now()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.late *= 0.98; trip.woken.Sub(start) > length+visitTime {
+		v.late += 0.02
+	}
+}
+
+// leave ends any visit of the calling tracer. It does so while the thread is
+// still held, so that another CPU can take us once the thread has its own back.
 func (v *visits) leave(t *source.Thread) {
 	self := unix.Gettid()
 	v.mu.Lock()
 	trip := v.away[self]
 	delete(v.away, self)
-	pause := t.Pause
-	if trip != nil && t.Capture == stack.Stopped {
-		pause = time.Since(trip.woken) // we had its CPU from then on
-	}
-	v.pause, v.longest = v.pause+pause, max(v.longest, pause)
 	v.mu.Unlock()
-	if trip != nil {
-		_ = unix.SchedSetaffinity(0, &trip.home)
-		if trip.attr != nil {
-			_ = unix.SchedSetAttr(0, trip.attr, 0)
-		}
+	if trip == nil {
+		return
 	}
+	_ = unix.SchedSetaffinity(0, &trip.home)
+	if trip.attr != nil {
+		_ = unix.SchedSetAttr(0, trip.attr, 0)
+	}
+	if t.Capture == stack.Stopped {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.taken[t.TID] = time.Since(trip.woken)
+	}
+}
+
+// count adds a capture's pause, which on a visit began when we woke.
+func (v *visits) count(t *source.Thread) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	pause := max(t.Pause, v.taken[t.TID])
+	delete(v.taken, t.TID)
+	v.pause, v.longest = v.pause+pause, max(v.longest, pause)
 }
 
 // A visitor is a live process whose captures make the planned visits.
@@ -152,17 +177,19 @@ func (v visitor) Capture(ctx context.Context, plan *source.Plan) error {
 		if plan.Select != nil && !plan.Select(tid, name) {
 			return false
 		}
-		v.visits.arrive(tid)
+		v.visits.arrive(v.Tasks, tid)
 		return true
 	}
 	visiting.Visit = func(t *source.Thread) bool {
 		v.visits.leave(t)
+		v.visits.count(t)
 		return plan.Visit(t)
 	}
+	visiting.Follow = func(t *source.Thread) {
+		if plan.Follow != nil {
+			plan.Follow(t)
+		}
+		v.visits.leave(t)
+	}
 	return v.Process.Capture(ctx, &visiting)
-}
-
-// rawNap keeps our processor, so that the Go scheduler has no part in the wake-up.
-func rawNap(wait *unix.Timespec) {
-	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(wait)), 0, 0)
 }
