@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gostack/internal/procfs"
 	"gostack/stack"
 )
 
@@ -72,13 +73,13 @@ func (c *clock) wait(ctx context.Context, idle func() bool) (*stack.Tick, bool) 
 
 // sleepUntil uses nanosleep, since Go's timers round up to a millisecond.
 func (c *clock) sleepUntil(ctx context.Context, due time.Duration, idle func() bool) bool {
-	const longestNap = 50 * time.Millisecond
+	const idlePeriod = 50 * time.Millisecond
 	for ctx.Err() == nil {
 		left := due - time.Since(c.start)
 		if left <= 0 {
 			return true
 		}
-		if nap(min(left, longestNap)); left > longestNap && !idle() {
+		if nap(min(left, idlePeriod)); left > idlePeriod && !idle() {
 			break
 		}
 	}
@@ -91,4 +92,19 @@ func (c *clock) sleepUntil(ctx context.Context, due time.Duration, idle func() b
 func nap(d time.Duration) {
 	wait := unix.NsecToTimespec(int64(d))
 	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&wait)), 0, 0)
+}
+
+// wakePromptly asks the scheduler to run our threads as soon as they wake,
+// which Linux 6.12 and later do for a short time slice. It gives us no larger
+// share of a CPU. A tick that had to wait for a target to block would only
+// ever see it blocked. Later threads inherit the setting.
+func wakePromptly() {
+	const slice = 100 * time.Microsecond
+	tids, _ := procfs.Root.Numbers("/proc/self/task")
+	for _, tid := range tids {
+		if attr, err := unix.SchedGetAttr(tid, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+			attr.Runtime = uint64(slice)
+			_ = unix.SchedSetAttr(tid, attr, 0) // older kernels ignore it
+		}
+	}
 }

@@ -85,6 +85,7 @@ func (s *Sampler) Run(ctx context.Context, emit func(*stack.Record), flush func(
 	defer cancel()
 	host, _ := os.Hostname()
 	header := &stack.Header{Host: host, Time: time.Now().UTC().Truncate(time.Millisecond), Mode: s.Mode, Rate: s.Rate, Tags: s.Tags}
+	wakePromptly()
 	s.clock = newClock(header.Period(), s.Duration)
 	emit(&stack.Record{Version: stack.Version, Profile: header})
 	done := make(chan time.Duration, 1)

@@ -25,19 +25,19 @@ const (
 	busyLoad = 0.05
 	// visitTime is about how long a visit takes, of which a tick has only so much.
 	visitTime = 500 * time.Microsecond
-	// shortestNap lets the thread get going again after our arrival.
-	shortestNap = 60 * time.Microsecond
-	maxMoves    = 3
-	// shortSlice asks the scheduler to run us as soon as we wake (Linux 6.12).
-	shortSlice = 100 * time.Microsecond
+	// Our arrival delays the thread, and so sets its phase. A nap lets it get
+	// going again, and is as random as the tick has time for.
+	shortestNap, longestNap = 60 * time.Microsecond, 3 * time.Millisecond
+	maxMoves                = 3
 )
 
 // visits plans one tick's visits, and adds up its pauses.
 type visits struct {
 	mu sync.Mutex
 	// cpus has the last CPU of each thread to visit, and room how many more fit.
-	cpus map[int]int
-	room int
+	cpus   map[int]int
+	room   int
+	period time.Duration
 	// away has the tracers that are on a visit, by their own thread id.
 	away map[int]*visit
 	// taken has how long a visit kept each thread from its CPU.
@@ -50,7 +50,6 @@ type visits struct {
 
 type visit struct {
 	home  unix.CPUSet
-	attr  *unix.SchedAttr
 	woken time.Time
 }
 
@@ -60,7 +59,7 @@ func (v *visits) begin(period time.Duration) {
 	}
 	clear(v.cpus)
 	clear(v.away) // of tracers that were spent
-	v.room, v.pause, v.longest = int(period/visitTime), 0, 0
+	v.period, v.room, v.pause, v.longest = period, int(period/visitTime), 0, 0
 	if v.late > 0.5 {
 		v.room, v.late = 0, v.late*0.9999
 	}
@@ -111,18 +110,12 @@ func (v *visits) depart() *visit {
 	}
 	trip := &visit{woken: time.Now()}
 	_ = unix.SchedGetaffinity(0, &trip.home) // with no home it goes nowhere
-	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-		eager := *attr
-		if eager.Runtime = uint64(shortSlice); unix.SchedSetAttr(0, &eager, 0) == nil {
-			trip.attr = attr
-		}
-	}
 	v.away[self] = trip
 	return trip
 }
 
 func (v *visits) nap(trip *visit) {
-	start, length := time.Now(), shortestNap+rand.N(shortestNap)
+	start, length := time.Now(), shortestNap+rand.N(min(v.period/time.Duration(3*len(v.cpus)), longestNap))
 	nap(length)
 	trip.woken = time.Now()
 	v.mu.Lock()
@@ -144,9 +137,6 @@ func (v *visits) leave(t *source.Thread) {
 		return
 	}
 	_ = unix.SchedSetaffinity(0, &trip.home)
-	if trip.attr != nil {
-		_ = unix.SchedSetAttr(0, trip.attr, 0)
-	}
 	if t.Capture == stack.Stopped {
 		v.mu.Lock()
 		defer v.mu.Unlock()
