@@ -94,7 +94,7 @@ type Tick struct {
 	// AtUS is the time since the profile's start.
 	AtUS int64 `json:"at_us"`
 	// Weight is how many periods each of its samples stands for, and Missed
-	// how many ticks were missed just before it.
+	// how many ticks were missed just before it or while it was taken.
 	Weight         int64    `json:"weight"`
 	Missed         int64    `json:"missed,omitempty"`
 	PauseUS        int64    `json:"pause_us,omitempty"`

@@ -54,6 +54,8 @@ func takeProfile(in *invocation) (int, error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
+	// A later signal ends us outright. One that comes at once is only an echo, as from timeout(1).
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	if len(in.child) > 0 {
 		return profileChild(ctx, in.child, s, to)
 	}

@@ -22,8 +22,8 @@ type clock struct {
 	next, slots int64
 	// covered counts the slots that ticks have stood for.
 	covered int64
-	// began is when the last tick did.
-	began time.Duration
+	// due is the moment of the next tick.
+	due time.Duration
 }
 
 func newClock(period, duration time.Duration) *clock {
@@ -31,6 +31,7 @@ func newClock(period, duration time.Duration) *clock {
 	if duration > 0 {
 		c.slots = max(int64((duration+period/2)/period), 1)
 	}
+	c.advance(0)
 	return c
 }
 
@@ -44,9 +45,31 @@ func (c *clock) elapsed() time.Duration {
 // last reports whether the current tick is the last.
 func (c *clock) last() bool { return c.next == c.slots }
 
-// maxGap bounds the time for which one sample stands when we were not running,
-// as after Ctrl-Z. Nothing is known of the rest.
-const maxGap = time.Second
+// One sample stands for at most maxGap that we slept through, as after Ctrl-Z,
+// and maxTick that it took itself. Nothing is known of the rest.
+const (
+	maxGap  = time.Second
+	maxTick = 10 * time.Second
+)
+
+// advance moves on by some slots, and draws the moment of the next tick.
+func (c *clock) advance(slots int64) {
+	c.next += slots
+	from, length := time.Duration(c.next)*c.period, c.period
+	if c.duration > 0 {
+		length = max(min(length, c.duration-from), 1)
+	}
+	c.due = from + rand.N(length)
+}
+
+// miss gives up on some ticks, and lets another stand for them.
+func (c *clock) miss(ticks int64, instead *stack.Tick, most time.Duration) {
+	if ticks = min(ticks, c.slots-c.next); ticks > 0 {
+		weight := min(ticks, int64(most/c.period))
+		instead.Missed, instead.Weight, c.covered = instead.Missed+ticks, instead.Weight+weight, c.covered+weight
+		c.advance(ticks)
+	}
+}
 
 // wait sleeps until the next tick, and returns false at the end. During a long
 // sleep it calls idle, which may end it.
@@ -55,20 +78,29 @@ func (c *clock) wait(ctx context.Context, idle func() bool) (*stack.Tick, bool) 
 		c.sleepUntil(ctx, c.duration, idle)
 		return nil, false
 	}
-	from, length := time.Duration(c.next)*c.period, c.period
-	if c.duration > 0 {
-		length = max(min(length, c.duration-from), 1)
-	}
-	due := from + rand.N(length)
-	worked := time.Since(c.start) - c.began
-	if !c.sleepUntil(ctx, due, idle) {
+	if !c.sleepUntil(ctx, c.due, idle) {
 		return nil, false
 	}
-	c.began = time.Since(c.start)
-	missed := min(int64((c.began-due)/c.period), c.slots-c.next-1)
-	weight := 1 + min(missed, int64(max(maxGap, min(worked, 10*maxGap))/c.period))
-	c.next, c.covered = c.next+1+missed, c.covered+weight
-	return &stack.Tick{AtUS: c.began.Microseconds(), Weight: weight, Missed: missed}, true
+	now := time.Since(c.start)
+	tick, late := &stack.Tick{AtUS: now.Microseconds(), Weight: 1}, now-c.due
+	c.covered++
+	c.advance(1)
+	c.miss(int64(late/c.period), tick, maxGap)
+	return tick, true
+}
+
+// starvedPause is a pause so long that the thread must have waited for a CPU.
+const starvedPause = time.Millisecond
+
+// finish makes a slow tick stand for those that it kept from being taken. A
+// thread that it waited for was where it was found all that time, and a tick
+// made up at once would see only what threads do on getting a CPU back.
+func (c *clock) finish(tick *stack.Tick) {
+	late := time.Since(c.start) - c.due
+	c.miss(int64(late/c.period), tick, maxTick)
+	if tick.LongestPauseUS > starvedPause.Microseconds() && time.Since(c.start) > c.due {
+		c.miss(1, tick, maxTick)
+	}
 }
 
 // sleepUntil uses nanosleep, since Go's timers round up to a millisecond.

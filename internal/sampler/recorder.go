@@ -55,14 +55,12 @@ func newRecorder(s *Sampler, emit func(*stack.Record)) *recorder {
 }
 
 // run records until the loop says on done how long it sampled.
-func (r *recorder) run(ctx context.Context, done <-chan time.Duration, flush func(stack.Summary) error) (stack.Summary, error) {
+func (r *recorder) run(ctx context.Context, done <-chan time.Duration, flush func(stack.Summary)) stack.Summary {
 	ticker := time.NewTicker(flushPeriod)
 	defer ticker.Stop()
 	var stuck <-chan time.Time
 	for ended, interrupted := false, ctx.Done(); !ended; {
-		if err := flush(r.summary); err != nil {
-			return r.summary, err
-		}
+		flush(r.summary)
 		elapsed := time.Duration(-1)
 		select {
 		case <-ticker.C:
@@ -79,11 +77,12 @@ func (r *recorder) run(ctx context.Context, done <-chan time.Duration, flush fun
 		r.summary.DurationUS = elapsed.Microseconds()
 		r.drain()
 		if limit := r.sampler.Duration; limit > 0 && elapsed == limit && stuck == nil {
-			stuck = time.After(5 * grace) // the last tick may be a long one
+			stuck = time.After(maxTick)
 		}
 	}
 	r.emit(&stack.Record{End: &r.summary})
-	return r.summary, flush(r.summary)
+	flush(r.summary)
+	return r.summary
 }
 
 func (r *recorder) drain() {

@@ -90,7 +90,16 @@ func (s *Sampler) Run(ctx context.Context, emit func(*stack.Record), flush func(
 	emit(&stack.Record{Version: stack.Version, Profile: header})
 	done := make(chan time.Duration, 1)
 	go func() { done <- s.loop(ctx) }()
-	return newRecorder(s, emit).run(ctx, done, flush)
+	// After a failure the loop must still end first, since it may hold a thread.
+	var failure error
+	summary := newRecorder(s, emit).run(ctx, done, func(now stack.Summary) {
+		if failure == nil {
+			if failure = flush(now); failure != nil {
+				cancel()
+			}
+		}
+	})
+	return summary, failure
 }
 
 // loop returns how long it sampled.
@@ -107,6 +116,7 @@ func (s *Sampler) loop(ctx context.Context) time.Duration {
 		s.adopt()
 		s.sampleAll(ctx)
 		s.readGauges(false)
+		s.clock.finish(tick)
 		s.send(ctx)
 	}
 	elapsed := s.clock.elapsed()

@@ -1,0 +1,126 @@
+package bench_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"gostack/internal/procfs"
+	tb "gostack/internal/testbed"
+	"gostack/stack"
+)
+
+// spinRate returns how many rounds a second crowd's busy thread makes during some work.
+func spinRate(b *testing.B, crowd *tb.Program, during func()) float64 {
+	rounds := func() (n float64) {
+		crowd.Send("")
+		_, err := fmt.Sscan(crowd.Expect("rounds"), &n)
+		tb.Check(b, err)
+		return n
+	}
+	before, start := rounds(), time.Now()
+	during()
+	return (rounds() - before) / time.Since(start).Seconds()
+}
+
+// BenchmarkProfileOverhead samples one busy thread among 200 at 99 Hz. Spells
+// with and without the profiler alternate, and the slowdown is their median.
+func BenchmarkProfileOverhead(b *testing.B) {
+	const spells, spell = 5, 3 * time.Second
+	for _, mode := range []string{"wall", "cpu"} {
+		b.Run(mode, func(b *testing.B) {
+			crowd := tb.Start(b, tb.Compile(b, "gcc", "crowd.c", "-O2", "-g"), "198", "30", "busy")
+			tb.AwaitAsleep(b, crowd.PID, 1)
+			gostack := tb.Gostack(b)
+			var slowdowns []float64
+			var sum stack.Summary
+			var cpu time.Duration
+			for b.Loop() {
+				for range spells {
+					cmd := exec.Command(gostack, "profile", "--mode", mode, "--duration", spell.String(), "-f", "json", crowd.ID())
+					var text string
+					alone := spinRate(b, crowd, func() { time.Sleep(spell / 2) })
+					sampled := spinRate(b, crowd, func() { text = tb.Finish(b, cmd).OK(b) })
+					var last stack.Record
+					tb.Check(b, json.Unmarshal([]byte(text[strings.LastIndex(text, `{"end"`):]), &last))
+					slowdowns, cpu = append(slowdowns, 1-sampled/alone), cpu+cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+					sum.Wanted, sum.Taken = sum.Wanted+last.End.Wanted, sum.Taken+last.End.Taken
+					sum.PauseUS, sum.DurationUS = sum.PauseUS+last.End.PauseUS, sum.DurationUS+last.End.DurationUS
+				}
+			}
+			slices.Sort(slowdowns)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(100*slowdowns[len(slowdowns)/2], "%slowdown")
+			b.ReportMetric(100*float64(sum.PauseUS)/float64(sum.DurationUS), "%paused")
+			b.ReportMetric(100*float64(sum.Taken)/float64(sum.Wanted), "%ticks")
+			b.ReportMetric(100*float64(cpu.Microseconds())/float64(sum.DurationUS), "%core")
+		})
+	}
+}
+
+// BenchmarkProfileMemory runs at 20 times the usual rate, so that its two
+// readings are as after 3 and 10 minutes.
+func BenchmarkProfileMemory(b *testing.B) {
+	crowd := tb.Start(b, tb.Compile(b, "gcc", "crowd.c", "-O2", "-g"), "198", "30", "busy")
+	for b.Loop() {
+		profiler := tb.Launch(b, exec.Command(tb.Gostack(b), "profile", "--rate", "1980", "-o", filepath.Join(tb.TempDir(b), "p.html"), crowd.ID()))
+		for _, at := range []struct {
+			wait time.Duration
+			unit string
+		}{{9 * time.Second, "MiB-early"}, {21 * time.Second, "MiB-late"}} {
+			time.Sleep(at.wait)
+			b.ReportMetric(float64(procfs.Fields(procfs.Root.Text(procfs.Path(profiler.PID, "status"))).Number("VmHWM"))/1024, at.unit)
+		}
+		tb.Check(b, profiler.Cmd.Process.Signal(os.Interrupt))
+		tb.Check(b, profiler.Cmd.Wait())
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkProfileShares reports the share of a function that truly has 25%,
+// when it alternates with another every few microseconds.
+func BenchmarkProfileShares(b *testing.B) {
+	for _, c := range [][2]string{{"compute", "20"}, {"syscalls", "1000"}, {"syscalls", "20"}, {"syscalls", "4"}} {
+		b.Run(c[0]+"-"+c[1]+"us", func(b *testing.B) {
+			split := tb.Start(b, tb.Compile(b, "gcc", "split.c", "-O2", "-g"), c[0], c[1])
+			reportShare(b, split, "cpu", ";minor")
+		})
+	}
+}
+
+// BenchmarkProfileBursts reports how often a thread that runs in short bursts
+// is seen in one, beside the kernel's account of its CPU time.
+func BenchmarkProfileBursts(b *testing.B) {
+	for _, c := range [][2]string{{"100", "200"}, {"1000", "3000"}} {
+		b.Run(c[0]+"us", func(b *testing.B) {
+			path, _ := tb.Compile(b, "gcc", "bursts.c", "-O2", "-g"), tb.Gostack(b)
+			bursts, start := tb.Start(b, path, c[0], c[1]), time.Now()
+			reportShare(b, bursts, "wall", ";burst;")
+			times := procfs.ParseSchedstat([]byte(procfs.Root.Text(procfs.Path(bursts.PID, "schedstat"))))
+			b.ReportMetric(100*float64(times.RunNS)/float64(time.Since(start)), "%cpu")
+		})
+	}
+}
+
+func reportShare(b *testing.B, p *tb.Program, mode, frame string) {
+	var part, all float64
+	for b.Loop() {
+		for line := range strings.Lines(tb.Run(b, "profile", "--mode", mode, "--rate", "400", "--duration", "5", "-f", "folded", p.ID()).OK(b)) {
+			at := strings.LastIndexByte(line, ' ')
+			n, err := strconv.ParseFloat(strings.TrimSpace(line[at:]), 64)
+			tb.Check(b, err)
+			if all += n; strings.Contains(line[:at]+";", frame) {
+				part += n
+			}
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(100*part/all, "%share")
+}
