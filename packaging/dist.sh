@@ -55,6 +55,8 @@ done
 mkdir "$stage/manual" "$stage/out"
 git ls-files -z -- README.md docs | xargs -0 cp --parents -t "$stage/manual"
 cp LICENSE "$stage"
+# nfpm keeps the times of the files in a tree.
+find "$stage/manual" -exec touch --date "@$SOURCE_DATE_EPOCH" {} +
 
 for arch; do
     if [[ $arch == "$host" ]]; then
