@@ -113,7 +113,7 @@ func TestSignalOfADebuggersStopIsNotFatal(t *testing.T) {
 	for signal, fatal := range map[uint64]bool{0: false, 2: false, 5: false, 19: false, 11: true} {
 		b := &builder{abi: abis["amd64"]}
 		b.thread(1, signal, nil)
-		b.note("GDB", 0xff000000, []byte("<target/>"))
+		b.note("GDB", 0, []byte("<target/>"))
 		if got := mustParse(t, b.bytes()).signal(); (got != nil) != fatal {
 			t.Errorf("signal %d gave %+v", signal, got)
 		}
@@ -205,7 +205,7 @@ func FuzzCore(f *testing.F) {
 	for _, a := range abis {
 		b := crashed(a)
 		f.Add(b.bytes())
-		b.note("GDB", 0xff000000, nil)
+		b.note("GDB", 0, nil)
 		b.loads = append(b.loads, load{0x10800, 1<<32 - 1, elf.PF_X, []byte{1}}, load{1<<64 - 2, 8, elf.PF_R, []byte{1, 2, 3}})
 		f.Add(b.bytes())
 	}
