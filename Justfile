@@ -10,7 +10,23 @@ build:
 test:
     go test ./...
 
-# Run go vet and golangci-lint.
+# Run the ARM tests, under a real arm64 kernel in qemu.
+test-arm:
+    CGO_ENABLED=0 GOSTACK_NO_SKIP=1 go test -tags armguest -count=1 -v -run '^TestOnARM$' ./integration_test
+
+# Run go vet and golangci-lint, on the tests too.
 lint:
-    go vet ./...
-    golangci-lint run ./...
+    go vet -tags armguest ./...
+    golangci-lint run --build-tags armguest ./...
+
+# Fuzz each parser for some time.
+fuzz time="30s":
+    grep -r --include='*_test.go' -o '^func Fuzz\w*' . | sed 's|/[^/]*:func| |' | while read -r dir name; do go test -run '^$' -fuzz "^$name\$" -fuzztime {{time}} "$dir" || exit; done
+
+# Run the benchmarks that match a pattern, each beside its peer.
+bench pattern=".":
+    go test -run '^$' -bench '{{pattern}}' -benchtime 1x -timeout 30m ./bench
+
+# Build binaries and packages for all architectures in dist/.
+dist:
+    bash packaging/dist.sh

@@ -128,7 +128,7 @@ func newApp(child []string, code *int) *ucli.App {
 	ucli.VersionFlag = &ucli.BoolFlag{Name: "version", Usage: "print the version and the commit", DisableDefaultText: true}
 	ucli.VersionPrinter = func(c *ucli.Context) { fmt.Fprintln(c.App.Writer, "gostack", version()) }
 	app := &ucli.App{
-		Name: "gostack", HelpName: "gostack", Version: "set", HideHelpCommand: true, DisableSliceFlagSeparator: true,
+		Name: "gostack", HelpName: "gostack", Version: version(), HideHelpCommand: true, DisableSliceFlagSeparator: true,
 		ExitErrHandler: func(*ucli.Context, error) {},
 	}
 	onUsageError := func(_ *ucli.Context, err error, _ bool) error { return usageError{reword(err)} }

@@ -16,7 +16,7 @@ const (
 	stackFlags   flagGroup = "Stacks"
 	liveFlags    flagGroup = "Live processes"
 	dumpFlags    flagGroup = "One dump"
-	nameFlags    flagGroup = "Names"
+	nameFlags    flagGroup = "Names and deadline"
 	runFlags     flagGroup = "Running a command"
 	profileFlags flagGroup = "Sampling"
 	reportFlags  flagGroup = "Choosing a window"
@@ -45,7 +45,7 @@ func (s *settings) table() []flag {
 		{group: processFlags, name: "name", usage: "take the processes called `NAME`; may be repeated", set: appendTo(&s.names)},
 		{group: processFlags, name: "tree", usage: "take their descendants too", on: &s.tree},
 
-		{group: stackFlags, name: "thread", usage: "take only the thread with this id, or those whose name matches: `TID|REGEXP`; may be repeated", set: s.addThread},
+		{group: stackFlags, name: "thread", usage: "take only threads by id, or by a pattern for their name: `TID|REGEXP`; may be repeated", set: s.addThread},
 		{group: stackFlags, name: "depth", usage: "show at most `N` frames of a stack, not counting inlined ones; 0 for all (default: 1024)", set: number(&s.depth)},
 		choice(stackFlags, "unwind", "", "find callers by `METHOD`: auto, fp (frame pointers) or cfi (tables) (default: auto)", &s.unwind, "auto", "fp", "cfi"),
 		choice(stackFlags, "goroutines", "", "show goroutines `HOW`: grouped, all or none (default: grouped)", &s.goroutines, "grouped", "all", "none"),

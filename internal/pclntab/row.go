@@ -13,6 +13,11 @@ func (f Func) Row(addr uint64) *cfi.Row {
 		return nil
 	}
 	a, name := f.table.arch, f.Name()
+	// This one builds a C frame by hand, with the link register elsewhere than
+	// Go puts it. Its code tells where.
+	if name == "crosscall2" && a.LR != arch.NoReg {
+		return nil
+	}
 	word := int64(a.Word)
 	row := &cfi.Row{
 		From:     stack.ByGoTable,
