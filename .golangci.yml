@@ -8,6 +8,9 @@ linters:
     - nilerr
     - revive
     - unconvert
+  settings:
+    misspell:
+      ignore-rules: [rela]
   exclusions:
     presets:
       # Unchecked Close of what was only read, and prints to the terminal.

@@ -21,7 +21,7 @@ lint:
 
 # Fuzz each parser for some time.
 fuzz time="30s":
-    grep -r --include='*_test.go' -o '^func Fuzz\w*' . | sed 's|/[^/]*:func| |' | while read -r dir name; do go test -run '^$' -fuzz "^$name\$" -fuzztime {{time}} "$dir" || exit; done
+    grep -r --include='*_test.go' -o '^func Fuzz\w*' . | sed 's|/[^/]*:func| |' | while read -r dir name; do go test -run '^$' -fuzz "^$name\$" -fuzztime {{time}} -fuzzminimizetime 5x "$dir" || exit; done
 
 # Run the benchmarks that match a pattern, each beside its peer.
 bench pattern=".":

@@ -81,7 +81,11 @@ func TestGuestIsUndisturbed(t *testing.T) {
 func TestGuestWaits(t *testing.T) {
 	eachARM(t, func(t *testing.T, p armPrograms) {
 		wantEveryWait(t, p.stuck)
-		wantMutexCycle(t, tb.Snapshot(t, tb.StartAsleep(t, p.stuck, "mutexes").ID()), "left", "right")
+		s := tb.Snapshot(t, tb.StartAsleep(t, p.stuck, "mutexes").ID())
+		wantMutexCycle(t, s, "left", "right")
+		if one := tb.Thread(t, s.Processes[0], "one"); one.End != stack.Complete || slices.ContainsFunc(one.Frames, guessed) {
+			t.Errorf("a thread's stack ends %s after %+v", one.End, one.Frames)
+		}
 	})
 }
 
@@ -96,6 +100,7 @@ func TestGuestGoroutines(t *testing.T) {
 	eachARM(t, func(t *testing.T, p armPrograms) {
 		wantRuntimesOwnTraceback(t, p.parked)
 		wantRunningGoroutines(t, p.parked, 3)
+		wantGoSignalStack(t, p.parked)
 	})
 	wantCallbacks(t, armCallbacks(t))
 }

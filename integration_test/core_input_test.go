@@ -181,3 +181,11 @@ func TestCoreFromAStalledPipeEndsAtTheDeadline(t *testing.T) {
 	cmd.Stdin = silent
 	wantRefusal(t, tb.Finish(t, cmd), 1, "cannot read standard input", "raise --deadline")
 }
+
+func TestCoreShowsNoNameThatItsFirstPageCutsOff(t *testing.T) {
+	t.Parallel()
+	library := placeProgram(t, tb.Compile(t, "gcc", "exports.c", "-shared", "-fPIC"), filepath.Join(tb.TempDir(t), "exports.so"))
+	core := kernelCore(t, startDumpable(t, tb.Tool(t, "env"), "LD_PRELOAD="+library, "true"))
+	tb.Check(t, os.Remove(library))
+	wantBareAddresses(t, tb.Run(t, "core", "--no-lines", "-f", "json", core), library, "cannot open it")
+}

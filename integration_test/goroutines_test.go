@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	tb "gostack/internal/testbed"
@@ -210,6 +211,34 @@ func TestRunningGoroutinesComeFromTheirThreads(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { wantRunningGoroutines(t, build.Build(t, "parked"), 15) })
 	}
+}
+
+// wantGoSignalStack catches a thread in Go's signal handler, where it is
+// printing a fatal traceback into a pipe that nobody reads.
+func wantGoSignalStack(t *testing.T, program string) {
+	t.Helper()
+	reader, writer, err := os.Pipe()
+	tb.Check(t, err)
+	defer func() { _, _ = reader.Close(), writer.Close() }()
+	cmd := exec.Command(program, "2000")
+	cmd.Stderr = writer
+	target := tb.Launch(t, cmd)
+	target.Expect("ready")
+	tb.AwaitAsleep(t, target.PID, 0)
+	tid := goroutineIn(t, tb.Dump(t, target.ID()), "main.inSyscall").TID
+	tb.Check(t, syscall.Tgkill(target.PID, tid, syscall.SIGQUIT))
+	var thread *stack.Thread
+	tb.Eventually(t, "the handler blocks", func() bool {
+		thread = tb.Dump(t, "--thread", strconv.Itoa(tid), target.ID()).Threads[0]
+		return thread.Wait != nil && thread.Wait.Syscall == "write"
+	})
+	wantInOrder(t, thread, "runtime.sighandler", "runtime.sigtramp", signalFrame, "syscall.Read", "main.inSyscall")
+}
+
+func TestSignalStackLeadsBackToTheGoroutine(t *testing.T) {
+	t.Parallel()
+	wantGoSignalStack(t, tb.GoBuild{}.Build(t, "parked"))
+	wantGoSignalStack(t, tb.GoBuild{Env: []string{"GOARCH=386"}, Args: []string{stripped}}.Build(t, "parked"))
 }
 
 func wantCallbacks(t *testing.T, program string) {

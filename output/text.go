@@ -95,7 +95,9 @@ func (p *printer) header(s *stack.Snapshot, process *stack.Process) {
 	if goroutines > 0 {
 		facts += ", " + count(goroutines, "goroutine")
 	}
-	facts += ", longest pause " + microseconds(process.LongestPauseUS)
+	if process.Signal == nil {
+		facts += ", longest pause " + microseconds(process.LongestPauseUS)
+	}
 	p.line(p.paint(bold, "Process "+strconv.Itoa(process.PID)+" "+quote(process.Name)),
 		" on ", Escape(s.Host), " at ", s.Time.UTC().Format(time.RFC3339), " (", facts, ")")
 }
@@ -170,7 +172,11 @@ func (p *printer) watchSummary(s *stack.Snapshot, process *stack.Process) {
 }
 
 func (p *printer) threadHeader(t *stack.Thread) {
-	p.line(p.paint(bold, "Thread "+strconv.Itoa(t.Number)), " (LWP ", strconv.Itoa(t.TID), " ", quote(t.Name), "):")
+	name := ""
+	if t.Name != "" { // a core names only the main thread
+		name = " " + quote(t.Name)
+	}
+	p.line(p.paint(bold, "Thread "+strconv.Itoa(t.Number)), " (LWP ", strconv.Itoa(t.TID), name, "):")
 }
 
 func (p *printer) thread(t *stack.Thread) {

@@ -22,7 +22,8 @@ func (c *cursor) byGuess(caller *frame) bool {
 		if !ok {
 			break
 		}
-		if verdict := c.called(c.site, candidate&c.options.AddressMask); verdict > best {
+		candidate &= c.options.AddressMask
+		if verdict := c.called(c.site, candidate); verdict > best && (verdict == machine.Yes || !c.startsFunction(candidate)) {
 			best, slot, pc = verdict, c.floor+i*word, candidate
 		}
 	}

@@ -62,8 +62,7 @@ func (w *Walker) siteAt(pc uint64, exact bool) *site {
 	if s.trampoline == nil {
 		s.row = w.code.Row(w.lookup(s))
 		if !exact && len(w.reader.CallsBefore(pc)) == 0 && !s.isSignal() {
-			_, start, end := w.code.Function(addr)
-			s.planted = start == addr && end != 0
+			s.planted = w.startsFunction(pc)
 		}
 	}
 	if len(w.sites) == maxSites {
@@ -71,6 +70,12 @@ func (w *Walker) siteAt(pc uint64, exact bool) *site {
 	}
 	w.sites[key] = s
 	return s
+}
+
+// startsFunction tells a function pointer from a return address.
+func (w *Walker) startsFunction(pc uint64) bool {
+	_, start, end := w.code.Function(w.arch.CodeAddress(pc))
+	return start == w.arch.CodeAddress(pc) && end != 0
 }
 
 // trampolineAt recognises sigreturn by its code, since musl, Go and the
@@ -177,6 +182,6 @@ func (w *Walker) isEntry(s *site) bool {
 	}
 	return !s.Exact && (slices.Contains(threadStarters, name) ||
 		slices.ContainsFunc(w.arch.ThreadExits, func(exit string) bool {
-			return string(w.code.Text(s.PC, len(exit))) == exit
+			return string(w.code.Text(w.arch.CodeAddress(s.PC), len(exit))) == exit
 		}))
 }

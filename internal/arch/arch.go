@@ -41,8 +41,8 @@ type Arch struct {
 	SyscallCode []string
 
 	Trampolines []Trampoline
-	// ThreadExits are the instructions with which musl's clone ends a thread
-	// whose function has returned. A stripped musl has no other sign of it.
+	// ThreadExits are the instructions with which clone ends a thread whose
+	// function has returned. A stripped libc may have no other sign of it.
 	ThreadExits []string
 
 	syscalls *syscallTable
@@ -190,7 +190,8 @@ var ARM = &Arch{
 		{"\x4f\xf0\x77\x07\x00\xdf", 32, armContext},
 		{"\x4f\xf0\xad\x07\x00\xdf", 160, armContext},
 	},
-	syscalls: &syscallTable{list: armSyscalls},
+	ThreadExits: []string{"\x4f\xf0\x01\x07\x00\xdf", "\x01\x70\xa0\xe3\x00\x00\x00\xef"},
+	syscalls:    &syscallTable{list: armSyscalls},
 }
 
 // ThumbFP is the frame pointer of Thumb code.

@@ -113,6 +113,8 @@ func (s *Space) open(m *source.Mapping, module *Module) (found *File, problem st
 			found = f
 		case c.Same && f.BuildID != "":
 			s.changed = true // memory no longer holds what the mappings say
+		case len(module.header) == 0 && module.BuildID == "":
+			problem = "its first page cannot be read, so nothing shows that the file at this path is the one that was loaded"
 		case !m.Deleted:
 			problem = "the file at this path is not the one that was loaded; pass --sysroot or --debug-dir with the right one"
 		}

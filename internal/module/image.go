@@ -1,6 +1,7 @@
 package module
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 
@@ -51,7 +52,11 @@ func (s *Space) image(loaded *elffile.File, module *Module) *File {
 		// Reading code would page all of it in, and Text reads it where needed.
 		onlyCode := segment.Flags&elf.PF_X != 0 && segment.Offset != 0 && (tables == nil || !segment.Holds(tables.Addr))
 		if segment.Type == elf.PT_LOAD && !onlyCode {
-			s.source.ReadAt(decode.Clip(data, segment.Offset, segment.FileSize), segment.Addr+bias)
+			part := decode.Clip(data, segment.Offset, segment.FileSize)
+			// A core keeps only the first page, which may end within a name.
+			if n := s.source.ReadAt(part, segment.Addr+bias); n < len(part) {
+				clear(part[bytes.LastIndexByte(part[:n], 0)+1 : n])
+			}
 		}
 	}
 	image, err := elffile.Parse(data)

@@ -13,9 +13,9 @@ func (f Func) Row(addr uint64) *cfi.Row {
 		return nil
 	}
 	a, name := f.table.arch, f.Name()
-	// This one builds a C frame by hand, with the link register elsewhere than
-	// Go puts it. Its code tells where.
-	if name == "crosscall2" && a.LR != arch.NoReg {
+	// These build a C frame by hand, with the link register elsewhere than Go
+	// puts it. Their code tells where.
+	if name == "crosscall2" && a.LR != arch.NoReg || name == "runtime.sigtramp" && a == arch.ARM {
 		return nil
 	}
 	word := int64(a.Word)

@@ -166,7 +166,8 @@ func (t *Target) record(on *running, thread *Thread, memory *source.Copy) {
 	}
 	// In the scheduler, the thread's stack does not lead to the goroutine's.
 	whole := trace.End == stack.Depth || on.switcher.CalledBack || t.endsInGoexit(trace)
-	if !whole || !on.g.Running() && !(on.g.InSyscall() && on.view.InC(&on.g)) {
+	active := on.g.Running() || on.g.InSyscall() && on.view.InC(&on.g)
+	if !whole || !active {
 		if !on.g.Parked() {
 			return
 		}
