@@ -78,7 +78,6 @@ func Main(args []string) int {
 		return generate(args[2:])
 	}
 	tuneRuntime()
-	defer runtime.KeepAlive(ballast)
 	if name := filepath.Base(args[0]); name == "pstack" || name == "gstack" {
 		return pstack(name, args[1:])
 	}
@@ -117,12 +116,13 @@ func tuneRuntime() {
 	// A tracer must never queue behind goroutines that read DWARF.
 	const spare = 4
 	runtime.GOMAXPROCS(min(runtime.NumCPU(), 8) + spare)
-	// Most dumps then end before the first collection.
-	ballast = make([]byte, 24<<20)
+	// The first collection comes at 32 MB in place of 4, after most dumps have
+	// ended. It restores the usual pace.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(800)
+		runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, 100)
+	}
 }
-
-// ballast is never touched, and so takes no memory. It delays collections.
-var ballast []byte
 
 func newApp(child []string, code *int) *ucli.App {
 	ucli.VersionFlag = &ucli.BoolFlag{Name: "version", Usage: "print the version and the commit", DisableDefaultText: true}

@@ -20,6 +20,10 @@ func (p *Process) Root() *rootfs.Root { return p.root() }
 
 func (p *Process) openRoot() (root *rootfs.Root) {
 	_ = p.throughLiveThread(func(dir procfs.Dir) (err error) {
+		if dir.Link("root") == "/" && dir.Link("ns/mnt") == procfs.Root.Link("/proc/self/ns/mnt") {
+			root = rootfs.Host()
+			return nil
+		}
 		root, err = rootfs.New(int(dir), "root")
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -22,7 +23,9 @@ type place struct {
 }
 
 // roots lists the file systems in which the file's own paths may hold.
-func (f *File) roots() []*rootfs.Root { return []*rootfs.Root{f.files.Sysroot, f.root, f.files.host()} }
+func (f *File) roots() []*rootfs.Root {
+	return slices.Compact([]*rootfs.Root{f.files.Sysroot, f.root, rootfs.Host()})
+}
 
 // debugPlaces lists the directories of debug files, the user's first.
 func (f *File) debugPlaces() []place {

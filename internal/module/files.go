@@ -27,7 +27,6 @@ type Search struct {
 // concurrent use.
 type Files struct {
 	Search
-	host func() *rootfs.Root
 
 	mu     sync.Mutex
 	opened map[identity]*File
@@ -45,10 +44,7 @@ func NewFiles(search Search) *Files {
 	if search.Warn == nil {
 		search.Warn = func(string) {}
 	}
-	return &Files{Search: search, opened: map[identity]*File{}, host: sync.OnceValue(func() *rootfs.Root {
-		root, _ := rootfs.New(0, "/")
-		return root
-	})}
+	return &Files{Search: search, opened: map[identity]*File{}}
 }
 
 func (fs *Files) warnf(path, format string, err error) {

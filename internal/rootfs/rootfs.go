@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,11 +30,21 @@ func New(dirfd int, path string) (*Root, error) {
 	return &Root{os.NewFile(uintptr(fd), path)}, nil
 }
 
+// Host returns our own root.
+var Host = sync.OnceValue(func() *Root {
+	root, _ := New(unix.AT_FDCWD, "/")
+	return root
+})
+
 // Open opens a regular file inside the root. It resolves the path itself, a
 // name at a time, since kernels before 5.6 cannot do so.
 func (r *Root) Open(path string) (*os.File, error) {
 	if r == nil {
 		return nil, fs.ErrNotExist
+	}
+	// Most paths that are tried do not exist, and here one call can tell.
+	if r == Host() && errors.Is(unix.Faccessat(int(r.dir.Fd()), path, unix.F_OK, 0), unix.ENOENT) {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: unix.ENOENT}
 	}
 	var opened []int
 	defer func() {
