@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"gostack/internal/profile"
 	"gostack/stack"
@@ -30,6 +31,14 @@ func checkDump(d *stack.Snapshot) error {
 		if p == nil || slices.Contains(p.Threads, nil) || slices.Contains(p.Goroutines, nil) {
 			return errors.New("a process, thread or goroutine is null")
 		}
+	}
+	return checkTime(d.Time)
+}
+
+// checkTime refuses what Go can parse but not write again.
+func checkTime(t time.Time) error {
+	if _, err := t.MarshalJSON(); err != nil {
+		return errors.New("the time is not in RFC 3339")
 	}
 	return nil
 }
@@ -95,7 +104,7 @@ func (c *checker) checkHeader(h *stack.Header) error {
 	if h.Rate < 0.001 || h.Rate > 10000 {
 		return fmt.Errorf("rate_hz is %g, and must be from 0.001 to 10000", h.Rate)
 	}
-	return within("from_us", h.FromUS, 0, maxTimeUS)
+	return cmp.Or(checkTime(h.Time), within("from_us", h.FromUS, 0, maxTimeUS))
 }
 
 func (c *checker) checkStack(s *stack.Path) error {

@@ -67,6 +67,7 @@ func refusals(t testing.TB) [][2]string {
 		{good[strings.IndexByte(good, '\n')+1:], "f:1: not a dump or a profile"},
 		{good + `{"note":"late"}`, "f:20: not a dump or a profile"},
 		{edit(`"rate_hz":100`, `"rate_hz":0`), "f:1: rate_hz is 0"},
+		{strings.Replace(dump, "00Z", "00+24:00", 1), "f:1: the time is not"},
 		{edit(`"wall"`, `"heap"`), `f:1: "heap" is not a mode`},
 		{edit(`"name":"pool-1"}}`, `"name":"poo`), "f:4: not JSON"},
 		{edit(`"name":"pool-1"}}`, `"name":"pool-1"`), "f:5: not JSON"},
