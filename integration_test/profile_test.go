@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gostack/internal/procfs"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
@@ -146,6 +148,25 @@ func TestProfileShowsASleeperOnlyInWallModeAndNeverWakesIt(t *testing.T) {
 	}
 	if after := runs(); after != before {
 		t.Fatalf("the sleepers were woken %d times", after-before)
+	}
+}
+
+func TestProfileInCPUModeLeavesOutWaitsForACPU(t *testing.T) {
+	// Three busy processes on one CPU are always ready, but run a third of the time at most.
+	var cpus unix.CPUSet
+	tb.Check(t, unix.SchedGetaffinity(0, &cpus))
+	for cpu := 0; cpus.Count() > 1; cpu++ {
+		cpus.Clear(cpu)
+	}
+	args := []string{"profile", "--mode", "cpu", "--duration", "1.5", "--rate", "200", "-f", "folded"}
+	for range 3 {
+		p := startStages(t)
+		tb.Check(t, unix.SchedSetaffinity(p.PID, &cpus))
+		args = append(args, p.ID())
+	}
+	const ticks = 300
+	if samples := foldedCount(t, tb.Run(t, args...).OK(t)); samples == 0 || samples > 2*ticks {
+		t.Fatalf("%.0f samples at %d ticks of one CPU", samples, ticks)
 	}
 }
 

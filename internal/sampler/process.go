@@ -136,7 +136,8 @@ func (p *process) choose() (tids []int, err error) {
 				err = p.Check()
 			}
 			unwanted := s.session.Select != nil && !s.session.Select(t.tid, stat.Name)
-			if statErr != nil || unwanted || s.Mode == stack.CPU && stat.State != 'R' && !busy {
+			idle := s.Mode == stack.CPU && (stat.State != 'R' && !busy || t.onlyQueued())
+			if statErr != nil || unwanted || idle {
 				if stat.State != 'R' {
 					t.asleepAt = t.times.Runs
 				}

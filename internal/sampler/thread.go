@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"math/rand/v2"
 	"strconv"
 	"time"
 
@@ -20,8 +21,8 @@ type thread struct {
 	// asleepAt is its count of runs when it was last known to be blocked, or 0.
 	// A thread that stays on a CPU does not advance the count.
 	asleepAt uint64
-	// load is its recent share of a CPU.
-	load float64
+	// load is its recent share of a CPU, and queued of waiting for one.
+	load, queued float64
 
 	// track is the id of its record under its present name, or 0.
 	track int
@@ -86,12 +87,20 @@ func (t *thread) poll(tasks procfs.Dir, since time.Duration) (err error) {
 			return err
 		}
 	}
-	if t.times.Runs != 0 && times.RunNS >= t.times.RunNS {
-		const memory = 50 * time.Millisecond
+	if t.times.Runs != 0 && times.RunNS >= t.times.RunNS && times.WaitNS >= t.times.WaitNS {
+		const memory = 100 * time.Millisecond
 		t.load = (t.load*float64(memory) + float64(times.RunNS-t.times.RunNS)) / float64(memory+since)
+		t.queued = (t.queued*float64(memory) + float64(times.WaitNS-t.times.WaitNS)) / float64(memory+since)
 	}
 	t.times = times
 	return nil
 }
 
 func (t *thread) hasNotRun() bool { return t.asleepAt != 0 && t.asleepAt == t.times.Runs }
+
+// onlyQueued draws whether a thread that is ready to run is waiting for a CPU.
+// /proc does not say, but it does say how much of such time is spent waiting.
+func (t *thread) onlyQueued() bool {
+	const ourDoing = 0.05 // our own visits queue a thread a little
+	return t.queued > ourDoing*t.load && rand.Float64()*(t.load+t.queued) > t.load
+}
