@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -104,6 +105,30 @@ func BenchmarkStall(b *testing.B) {
 		b.ReportMetric(median(values), name+"-µs")
 	}
 	b.ReportMetric(median(stalls["eu-stack"])/median(stalls["gostack"]), "x-eu-stack")
+	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkStretch measures how late a timeout is when its call has raced with
+// a stop. The profiler makes the stops, since it can make thousands.
+func BenchmarkStretch(b *testing.B) {
+	target := tb.Start(b, tb.Compile(b, "gcc", "stretch.c", "-O2"))
+	tb.Run(b, "profile", "--rate", "1000", "--duration", "20", "-o", "/dev/null", target.ID()).OK(b)
+	tb.Check(b, unix.Kill(target.PID, unix.SIGTERM))
+	late := map[string][]float64{}
+	for line := target.Next(); line != "done"; line = target.Next() {
+		var kind string
+		var microseconds float64
+		_, _ = fmt.Sscan(line, &kind, &microseconds)
+		late[kind] = append(late[kind], microseconds)
+	}
+	if len(late["raced"]) == 0 || len(late["failed"]) > 0 {
+		b.Fatalf("%d calls raced with a stop, and %d failed", len(late["raced"]), len(late["failed"]))
+	}
+	for kind, values := range late {
+		b.ReportMetric(float64(len(values)), kind+"-calls")
+		b.ReportMetric(median(values), kind+"-median-µs")
+		b.ReportMetric(slices.Max(values), kind+"-worst-µs")
+	}
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -73,14 +73,18 @@ func (d Dir) ReadLine(name string, buffer []byte) ([]byte, error) {
 const maxFile = 256 << 20
 
 // Read reads a whole file.
-func (d Dir) Read(name string) ([]byte, error) {
+func (d Dir) Read(name string) ([]byte, error) { return d.ReadUpTo(name, maxFile) }
+
+// ReadUpTo reads a file. If it is longer than about limit, it returns the
+// start of it, with an error.
+func (d Dir) ReadUpTo(name string, limit int) ([]byte, error) {
 	fd, err := d.Open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(fd)
 	var data []byte
-	for len(data) < maxFile {
+	for len(data) < limit {
 		data = slices.Grow(data, 4096)
 		n, err := ReadAt(fd, data[len(data):cap(data)], int64(len(data)))
 		if err != nil {
@@ -91,7 +95,7 @@ func (d Dir) Read(name string) ([]byte, error) {
 		}
 		data = data[:len(data)+n]
 	}
-	return nil, &fs.PathError{Op: "read", Path: name, Err: unix.EFBIG}
+	return data, &fs.PathError{Op: "read", Path: name, Err: unix.EFBIG}
 }
 
 // Text reads a file without its last newline, or returns "".

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/decode"
+	"gostack/internal/procfs"
 	"gostack/stack"
 )
 
@@ -78,7 +79,7 @@ func (a *Analysis) file(p *Process, t *Thread, w *wait, fd int, way direction) {
 	case link[0] == '/':
 		w.Object = "file " + link
 	case kind == "socket":
-		w.Object = a.socket(p, inode)
+		w.Object = a.socket(p, procfs.Path(p.PID, "task/"+fdPath(t.TID, "fd", fd)), inode)
 	case kind != "pipe":
 		w.Object = fmt.Sprintf("%s (descriptor %d)", strings.Trim(strings.TrimPrefix(link, "anon_inode:"), "[]"), fd)
 	case way == writing:

@@ -14,32 +14,41 @@ import (
 	"gostack/stack"
 )
 
-// sockets holds the socket tables of a process's network namespace. Each is
-// read only if those before it lack a socket, since they can be long.
+// sockets holds the socket tables of a process's network namespace that have
+// been needed so far.
 type sockets struct {
-	unread  []string
+	read    map[string]bool
 	byInode map[string]string
 }
 
-func (a *Analysis) socket(p *Process, inode string) string {
+// tables maps the protocol of a socket to its table in /proc/net.
+var tables = map[string]string{"TCP": "tcp", "TCPv6": "tcp6", "UDP": "udp", "UDPv6": "udp6", "UNIX": "unix", "UNIX-STREAM": "unix"}
+
+// maxTable is some 50,000 sockets. A table takes ever longer to read on.
+const maxTable = 8 << 20
+
+// socket describes the socket behind a link of /proc.
+func (a *Analysis) socket(p *Process, link, inode string) string {
 	if p.sockets == nil {
-		p.sockets = &sockets{unread: []string{"unix", "tcp", "tcp6", "udp", "udp6"}, byInode: map[string]string{}}
+		p.sockets = &sockets{map[string]bool{}, map[string]string{}}
 	}
-	s := p.sockets
-	for s.byInode[inode] == "" && len(s.unread) > 0 && a.ctx.Err() == nil {
-		table := s.unread[0]
-		s.unread = s.unread[1:]
-		for line := range strings.Lines(p.live.Dir.Text("net/" + table)) {
+	s, name := p.sockets, make([]byte, 64)
+	n, _ := unix.Getxattr(link, "system.sockprotoname", name)
+	protocol := strings.TrimRight(string(name[:max(n, 0)]), "\x00")
+	if table := tables[protocol]; table != "" && !s.read[table] {
+		s.read[table] = true
+		data, _ := p.live.Dir.ReadUpTo("net/"+table, maxTable)
+		for line := range strings.Lines(string(data)) {
 			if table == "unix" {
 				s.addUnix(line)
 			} else {
-				s.addInternet(strings.ToUpper(table[:3]), strings.Fields(line))
+				s.addInternet(protocol[:3], strings.Fields(line))
 			}
 		}
 	}
 	described := s.byInode[inode]
 	if described == "" {
-		return "socket " + inode
+		return strings.TrimSpace(protocol + " socket " + inode)
 	}
 	if strings.HasPrefix(described, "Unix") {
 		var peers []stack.Party
