@@ -89,7 +89,8 @@ func (p *Program) readStruct(name string, descriptor uint64, missing *error) str
 
 func (s structType) field(name string) field {
 	f, ok := s.fields[name]
-	if !ok && *s.missing == nil {
+	// Offsets decide how much is read. Go 1.18's are doubled.
+	if (!ok || f.offset >= 2*s.size) && *s.missing == nil {
 		*s.missing = fmt.Errorf("its runtime.%s has no field %s", s.name, name)
 	}
 	return f
@@ -119,8 +120,8 @@ func (r *Runtime) learnLayout() (err error) {
 		*into = from / scale
 	}
 	r.g.size, r.m.size = g.size, m.size
-	if err == nil && (g.size < 8*r.word() || g.size > 4096) {
-		return fmt.Errorf("its runtime.g claims to be %d bytes", g.size)
+	if err == nil && (g.size < 8*r.word() || g.size > 4096 || r.m.g0 > 256) {
+		return errors.New("its runtime.g and runtime.m are not of a shape that we know")
 	}
 	r.labelsInMap = r.findType("pprof.labelMap", kindMap) != 0
 	return err
