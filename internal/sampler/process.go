@@ -128,28 +128,41 @@ func (p *process) choose() (tids []int, err error) {
 			continue
 		}
 		t.asleepAt, t.standing, t.goroutine = 0, false, 0
-		// What the thread is doing right now must not decide how it is sampled.
-		busy := t.load >= busyLoad && s.session.Stop == source.StopEach
-		if busy || s.Mode == stack.CPU || s.session.Select != nil {
+		if t.load >= busyLoad || s.Mode == stack.CPU || s.session.Select != nil {
 			stat, statErr := p.Tasks.Stat(strconv.Itoa(t.tid) + "/stat")
 			if statErr != nil || stat.Dead() {
 				err = p.Check()
 			}
-			unwanted := s.session.Select != nil && !s.session.Select(t.tid, stat.Name)
-			idle := s.Mode == stack.CPU && (stat.State != 'R' && !busy || t.onlyQueued())
-			if statErr != nil || unwanted || idle {
+			if statErr != nil {
+				continue
+			}
+			if !s.wants(t, &stat) {
 				if stat.State != 'R' {
 					t.asleepAt = t.times.Runs
 				}
 				continue
 			}
-			if busy {
-				s.visits.plan(t.tid, stat.CPU)
-			}
 		}
 		tids = append(tids, t.tid)
 	}
 	return tids, err
+}
+
+// wants reports whether a thread is to be captured, and plans any visit to it.
+func (s *Sampler) wants(t *thread, stat *procfs.Stat) bool {
+	if s.session.Select != nil && !s.session.Select(t.tid, stat.Name) || s.Mode == stack.CPU && t.onlyQueued() {
+		return false
+	}
+	if t.faults != 0 && stat.MinorFaults >= t.faults+manyFaults {
+		t.visits = visitsPerSign
+	}
+	t.faults = stat.MinorFaults
+	// A visit looks a little later, so the thread's state now must not decide on one.
+	if t.visits > 0 && t.load >= busyLoad && s.session.Stop == source.StopEach && s.visits.plan(t.tid, stat.CPU) {
+		t.visits--
+		return true
+	}
+	return s.Mode == stack.Wall || stat.State == 'R'
 }
 
 // sample adds the process's threads to the tick. goroutines says that
@@ -204,6 +217,9 @@ func (p *process) collect(ctx context.Context) {
 		}
 		if s.Sample.Thread && c.State != "running" {
 			blocked, blockedAt = append(blocked, c), append(blockedAt, len(s.pending.samples))
+		}
+		if p.leftKernel(&c.Thread) {
+			t.visits = visitsPerSign
 		}
 		t.standing, t.goroutine = true, c.Goroutine
 		s.pending.samples = append(s.pending.samples, sample{

@@ -23,6 +23,9 @@ type thread struct {
 	asleepAt uint64
 	// load is its recent share of a CPU, and queued of waiting for one.
 	load, queued float64
+	// visits is how many more it is to get, and faults its count at the last look.
+	visits int
+	faults uint64
 
 	// track is the id of its record under its present name, or 0.
 	track int

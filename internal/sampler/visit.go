@@ -3,7 +3,9 @@ package sampler
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,12 +19,16 @@ import (
 
 // An interrupt from another CPU takes microseconds to arrive, and any return
 // from a system call in that time takes the stop first. A thread that makes
-// many short calls would nearly always be seen in one. So a tracer visits a
-// busy thread: it moves to that thread's CPU and naps there. The timer that
-// wakes it preempts the thread at an arbitrary instruction, where it then stops.
+// many short calls would nearly always be seen in one. So a tracer visits such
+// a thread: it moves to that thread's CPU and naps there. The timer that wakes
+// it preempts the thread at an arbitrary instruction, where it then stops.
+// That costs the thread a few times more, so one that only computes is spared.
 const (
 	// busyLoad is the share of a CPU from which a thread is visited.
 	busyLoad = 0.05
+	// A thread is visited for visitsPerSign ticks after it was stopped at the
+	// end of a system call, or took manyFaults between two ticks.
+	visitsPerSign, manyFaults = 200, 10
 	// visitTime is about how long a visit takes, of which a tick has only so much.
 	visitTime = 500 * time.Microsecond
 	// Our arrival delays the thread, and so sets its phase. A nap lets it get
@@ -65,11 +71,14 @@ func (v *visits) begin(period time.Duration) {
 	}
 }
 
-func (v *visits) plan(tid, cpu int) {
-	if v.room > 0 {
-		v.cpus[tid] = cpu
-		v.room--
+// plan reports whether the tick has time for a visit.
+func (v *visits) plan(tid, cpu int) bool {
+	if v.room == 0 {
+		return false
 	}
+	v.cpus[tid] = cpu
+	v.room--
+	return true
 }
 
 func (v *visits) pauses() (totalUS, longestUS int64) {
@@ -182,4 +191,15 @@ func (v visitor) Capture(ctx context.Context, plan *source.Plan) error {
 		v.visits.leave(t)
 	}
 	return v.Process.Capture(ctx, &visiting)
+}
+
+// leftKernel reports whether a running thread stopped just after a system call.
+func (p *process) leftKernel(t *source.Thread) bool {
+	if t.Capture != stack.Stopped || t.State != "running" {
+		return false
+	}
+	a := p.Arch()
+	var code [4]byte
+	p.ReadAt(code[:], a.CodeAddress(t.Regs.Value(a.PC))-uint64(len(code)))
+	return slices.ContainsFunc(a.SyscallCode, func(call string) bool { return strings.HasSuffix(string(code[:]), call) })
 }
