@@ -77,6 +77,9 @@ func TestMuslThreadsReachTheirStart(t *testing.T) {
 			for _, stop := range []string{"each", "none"} {
 				p := tb.Dump(t, "--stop", stop, target.ID())
 				tb.WantWhole(t, p.Threads[0], "fgets", "main")
+				if names := tb.Functions(p.Threads[0].Frames); names[len(names)-1] != "_start" {
+					t.Errorf("the main thread starts in %q", names)
+				}
 				tb.WantWhole(t, p.Threads[1], "pause", "descend", "descend", "descend", "sleeper")
 			}
 		})

@@ -268,6 +268,27 @@ func TestGoCGoCIsOneStack(t *testing.T) {
 	}
 }
 
+func TestGoStuckInExecShowsItsCaller(t *testing.T) {
+	t.Parallel()
+	// A lease makes the child's execve wait, and so its parent's vfork.
+	program := copyFile(t, tb.Tool(t, "true"), filepath.Join(tb.TempDir(t), "leased"))
+	holder := tb.Launch(t, exec.Command(tb.Tool(t, "/usr/bin/python3"), "-c", `import fcntl, os, signal, sys
+signal.signal(signal.SIGIO, signal.SIG_IGN)
+fcntl.fcntl(os.open(sys.argv[1], os.O_RDONLY), fcntl.F_SETLEASE, fcntl.F_WRLCK)
+print("ready", flush=True)
+input()`, program))
+	holder.Expect("ready")
+	target := tb.Start(t, tb.GoBuild{}.Build(t, "parked"), "exec", program)
+	var p *stack.Process
+	i := -1
+	tb.Eventually(t, "it waits in vfork", func() bool {
+		p = tb.Dump(t, target.ID())
+		i = slices.IndexFunc(p.Threads, func(thread *stack.Thread) bool { return tb.HasChain(thread.Frames, "syscall.rawVforkSyscall") })
+		return i >= 0 && p.Threads[i].Capture == stack.InPlace
+	})
+	tb.WantWhole(t, p.Threads[i], "syscall.rawVforkSyscall", "syscall.forkAndExecInChild1", "syscall.forkAndExecInChild", "syscall.forkExec")
+}
+
 func TestGoAsASharedLibrary(t *testing.T) {
 	t.Parallel()
 	program := hard(t)

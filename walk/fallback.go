@@ -23,6 +23,12 @@ func (c *cursor) withoutTable(caller *frame) stack.End {
 	if end == onward {
 		return onward
 	}
+	// If the return address is in a register, whatever is on the stack belongs to others.
+	if row := c.returnRow(c.site); row != nil && row.Return.Kind == cfi.InRegister && c.exact {
+		if _, known := c.regs.Get(row.Return.Reg); !known {
+			return c.guessLinkRegister(row, caller)
+		}
+	}
 	recordEnd := c.byRecord(caller)
 	if recordEnd == onward && c.check(caller) == onward && c.verdict(caller) == machine.Yes {
 		return onward
@@ -104,9 +110,7 @@ func (c *cursor) recoverRegisters(caller *frame) stack.End {
 			return onward
 		}
 	} else if c.site.row.Return.Kind == cfi.InRegister {
-		if c.exact && c.guessLinkRegister(caller) {
-			return onward
-		}
+		return c.guessLinkRegister(c.site.row, caller)
 	} else if c.byGuess(caller) {
 		return onward
 	}

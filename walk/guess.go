@@ -23,7 +23,7 @@ func (c *cursor) byGuess(caller *frame) bool {
 			break
 		}
 		candidate &= c.options.AddressMask
-		if verdict := c.called(c.site, candidate); verdict > best && (verdict == machine.Yes || !c.startsFunction(candidate)) {
+		if verdict := c.called(c.site, candidate); verdict > best && (verdict == machine.Yes || !c.isPointer(candidate)) {
 			best, slot, pc = verdict, c.floor+i*word, candidate
 		}
 	}
@@ -40,6 +40,12 @@ func (c *cursor) byGuess(caller *frame) bool {
 	}
 	caller.foundBy = stack.ByGuess
 	return true
+}
+
+// isPointer reports whether a word on the stack is more likely a pointer to a
+// function than a return address. musl's _start does end with its call.
+func (c *cursor) isPointer(word uint64) bool {
+	return c.startsFunction(word) && !c.isEntry(c.siteAt(word, false))
 }
 
 // applyAtSlot works back from the slot of the return address to the register

@@ -1,23 +1,27 @@
 package walk
 
 import (
+	"gostack/internal/cfi"
 	"gostack/internal/machine"
 	"gostack/stack"
 )
 
-// guessLinkRegister finds the caller of an ARM function that keeps its return
-// address in a register which reading in place does not give.
-func (c *cursor) guessLinkRegister(caller *frame) bool {
-	found := c.byCallersCaller(caller) || c.byOnlyCaller(caller)
+// guessLinkRegister finds the caller of a function that keeps its return
+// address in a register which reading in place does not give: any leaf on ARM,
+// and Go's vfork on x86.
+func (c *cursor) guessLinkRegister(row *cfi.Row, caller *frame) stack.End {
+	if !c.exact || !c.byCallersCaller(row, caller) && !c.byOnlyCaller(row, caller) {
+		return stack.MissingRegister
+	}
 	caller.foundBy = stack.ByGuess
-	return found
+	return onward
 }
 
 // byCallersCaller uses the caller's own return address, which is on the stack.
 // The call before that names the caller, and one of the caller's calls to this
 // function must then lead back to that address.
-func (c *cursor) byCallersCaller(caller *frame) bool {
-	const words = 512
+func (c *cursor) byCallersCaller(row *cfi.Row, caller *frame) bool {
+	const words = 1024
 	for i := range uint64(words) {
 		outer, ok := c.word(c.floor + i*uint64(c.arch.Word))
 		if !ok {
@@ -31,7 +35,7 @@ func (c *cursor) byCallersCaller(caller *frame) bool {
 				continue
 			}
 			for _, ret := range c.reader.CallSites(call.Target, c.identify(c.site).Place) {
-				if next, fits := c.tryLink(ret, caller); fits && next == outer {
+				if next, fits := c.tryLink(row, ret, caller); fits && next == outer {
 					return true
 				}
 			}
@@ -43,7 +47,7 @@ func (c *cursor) byCallersCaller(caller *frame) bool {
 // byOnlyCaller is for a caller that was itself called through a pointer, as a
 // thread's function is. It searches all code for calls to this function, and
 // accepts one only if no other fits the stack.
-func (c *cursor) byOnlyCaller(caller *frame) bool {
+func (c *cursor) byOnlyCaller(row *cfi.Row, caller *frame) bool {
 	if c.site.callSites == nil {
 		sites := c.reader.AllCallSites(c.code.Spans(), c.identify(c.site).Place)
 		c.site.callSites = &sites
@@ -51,7 +55,7 @@ func (c *cursor) byOnlyCaller(caller *frame) bool {
 	fitting := 0
 	for _, ret := range *c.site.callSites {
 		var candidate frame
-		if _, fits := c.tryLink(ret, &candidate); fits {
+		if _, fits := c.tryLink(row, ret, &candidate); fits {
 			*caller, fitting = candidate, fitting+1
 		}
 	}
@@ -60,10 +64,10 @@ func (c *cursor) byOnlyCaller(caller *frame) bool {
 
 // tryLink supposes that the link register held ret. That fits if the caller's
 // frame then has a return address that passes the call test.
-func (c *cursor) tryLink(ret uint64, caller *frame) (next uint64, fits bool) {
+func (c *cursor) tryLink(row *cfi.Row, ret uint64, caller *frame) (next uint64, fits bool) {
 	regs := c.regs
-	regs.Set(c.site.row.Return.Reg, ret)
-	if c.apply(c.site.row, &regs, caller) != onward {
+	regs.Set(row.Return.Reg, ret)
+	if c.apply(row, &regs, caller) != onward {
 		return 0, false
 	}
 	trial := *c

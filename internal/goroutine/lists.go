@@ -75,6 +75,10 @@ func (r *Runtime) List() []uint64 {
 // Threads maps the ids of the runtime's threads, as the process knows them,
 // to the addresses of their runtime.m.
 func (r *Runtime) Threads() map[int]uint64 {
+	if len(r.allm) == 0 { // its head was newer than the mappings
+		r.allgs = nil
+		r.findLists()
+	}
 	threads, seen := map[int]uint64{}, map[uint64]bool{}
 	for _, variable := range r.allm {
 		for m := r.pointer(variable); m != 0 && !seen[m] && len(seen) < maxThreads; {

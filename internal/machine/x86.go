@@ -6,6 +6,7 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"gostack/internal/arch"
+	"gostack/internal/decode"
 )
 
 // isEndBranch matches endbr32 and endbr64.
@@ -16,7 +17,9 @@ func isEndBranch(code []byte) bool {
 type x86 struct {
 	*instruction
 	arch *arch.Arch
-	next uint64 // the address after the instruction
+	// next is the address after the instruction, and following the byte there.
+	next      uint64
+	following byte
 }
 
 func (in *instruction) decodeX86(a *arch.Arch, code []byte, addr uint64) {
@@ -34,7 +37,7 @@ func (in *instruction) decodeX86(a *arch.Arch, code []byte, addr uint64) {
 		return
 	}
 	in.size = uint64(inst.Len)
-	x := x86{in, a, addr + in.size}
+	x := x86{in, a, addr + in.size, byte(decode.Uint(code, in.size, 1))}
 	if !x.control(&inst) && !x.stack(&inst) && !x.data(&inst) {
 		x.other(&inst)
 	}
@@ -106,7 +109,8 @@ func (x x86) control(inst *x86asm.Inst) bool {
 		x.flow = flowTrap
 		return true
 	case x86asm.CALL:
-		if direct && rel == 0 { // i386's way to read the pc
+		// i386 reads the pc by calling the next instruction, a pop or an add.
+		if direct && rel == 0 && x.arch.Word == 4 && (x.following&0xf8 == 0x58 || x.following == 0x81) {
 			x.push(arch.NoReg)
 			return true
 		}

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"gostack/internal/elffile"
 	"gostack/internal/goroutine"
@@ -109,6 +110,10 @@ func (t *Target) meetGo(thread *Thread) bool {
 		return false
 	}
 	g.asked[thread.TID] = true
+	// In a young process the heap may be newer than the mappings.
+	if g.module != nil && time.Now().After(t.refreshAfter) {
+		t.refresh()
+	}
 	view := g.view.Load()
 	switch {
 	case g.module == nil || errors.Is(g.failure, goroutine.ErrStarting):

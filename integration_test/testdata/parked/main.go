@@ -124,6 +124,9 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == "busy" {
 		go spinOuter()
 		go watchClock()
+	} else if len(os.Args) > 2 && os.Args[1] == "exec" {
+		fmt.Println("ready")
+		_, _ = syscall.ForkExec(os.Args[2], os.Args[2:], nil)
 	} else if len(os.Args) > 1 {
 		for n, _ := strconv.Atoi(os.Args[1]); n > 0; n-- {
 			go worker() // starts worker
