@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,8 +18,8 @@ import (
 	"gostack/stack"
 )
 
-// spinRate returns how many rounds a second crowd's busy thread makes during some work.
-func spinRate(b *testing.B, crowd *tb.Program, during func()) float64 {
+// spinRate returns how many rounds a second crowd's busy thread makes over some time.
+func spinRate(b *testing.B, crowd *tb.Program, length time.Duration) float64 {
 	rounds := func() (n float64) {
 		crowd.Send("")
 		_, err := fmt.Sscan(crowd.Expect("rounds"), &n)
@@ -26,47 +27,59 @@ func spinRate(b *testing.B, crowd *tb.Program, during func()) float64 {
 		return n
 	}
 	before, start := rounds(), time.Now()
-	during()
+	time.Sleep(length)
 	return (rounds() - before) / time.Since(start).Seconds()
 }
 
-// BenchmarkProfileOverhead samples one busy thread among 200 at 99 Hz. Spells
-// with and without the profiler alternate, and the slowdown is their median.
+// slowdown returns how much a profiler slows crowd's busy thread. A machine's
+// speed drifts by more than that within seconds, so the profiler is suspended
+// and resumed at short intervals, and this is the median of the pairs.
+func slowdown(b *testing.B, crowd, profiler *tb.Program) float64 {
+	const pairs, spell = 25, 200 * time.Millisecond
+	rateAfter := func(signal syscall.Signal) float64 {
+		tb.Check(b, profiler.Cmd.Process.Signal(signal))
+		time.Sleep(spell / 10)
+		return spinRate(b, crowd, spell)
+	}
+	time.Sleep(time.Second) // until it has started
+	var shares []float64
+	for range pairs {
+		alone := rateAfter(syscall.SIGTSTP)
+		shares = append(shares, 1-rateAfter(syscall.SIGCONT)/alone)
+	}
+	tb.Check(b, profiler.Cmd.Process.Signal(os.Interrupt))
+	tb.Check(b, profiler.Cmd.Wait())
+	slices.Sort(shares)
+	return shares[pairs/2]
+}
+
+// BenchmarkProfileOverhead samples one busy thread among 200 at 99 Hz. It
+// needs an idle CPU beside that thread's.
 func BenchmarkProfileOverhead(b *testing.B) {
-	const spells, spell = 5, 3 * time.Second
 	for _, mode := range []string{"wall", "cpu"} {
 		b.Run(mode, func(b *testing.B) {
+			gostack := tb.Gostack(b)
 			crowd := tb.Start(b, tb.Compile(b, "gcc", "crowd.c", "-O2", "-g"), "198", "30", "busy")
 			tb.AwaitAsleep(b, crowd.PID, 1)
-			gostack := tb.Gostack(b)
-			var slowdowns []float64
-			var sum stack.Summary
-			var cpu time.Duration
+			args := []string{"profile", "--mode", mode, "-f", "json", crowd.ID()}
 			for b.Loop() {
-				for range spells {
-					cmd := exec.Command(gostack, "profile", "--mode", mode, "--duration", spell.String(), "-f", "json", crowd.ID())
-					var text string
-					alone := spinRate(b, crowd, func() { time.Sleep(spell / 2) })
-					sampled := spinRate(b, crowd, func() { text = tb.Finish(b, cmd).OK(b) })
-					var last stack.Record
-					tb.Check(b, json.Unmarshal([]byte(text[strings.LastIndex(text, `{"end"`):]), &last))
-					slowdowns, cpu = append(slowdowns, 1-sampled/alone), cpu+cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
-					sum.Wanted, sum.Taken = sum.Wanted+last.End.Wanted, sum.Taken+last.End.Taken
-					sum.PauseUS, sum.DurationUS = sum.PauseUS+last.End.PauseUS, sum.DurationUS+last.End.DurationUS
-				}
+				b.ReportMetric(100*slowdown(b, crowd, tb.Launch(b, exec.Command(gostack, args...))), "%slowdown")
+				cmd := exec.Command(gostack, append(args, "--duration", "8")...)
+				text := tb.Finish(b, cmd).OK(b)
+				var last stack.Record
+				tb.Check(b, json.Unmarshal([]byte(text[strings.LastIndex(text, `{"end"`):]), &last))
+				end, cpu := last.End, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+				b.ReportMetric(100*float64(end.PauseUS)/float64(end.DurationUS), "%paused")
+				b.ReportMetric(100*float64(end.Taken)/float64(end.Wanted), "%ticks")
+				b.ReportMetric(100*float64(cpu.Microseconds())/float64(end.DurationUS), "%core")
 			}
-			slices.Sort(slowdowns)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(100*slowdowns[len(slowdowns)/2], "%slowdown")
-			b.ReportMetric(100*float64(sum.PauseUS)/float64(sum.DurationUS), "%paused")
-			b.ReportMetric(100*float64(sum.Taken)/float64(sum.Wanted), "%ticks")
-			b.ReportMetric(100*float64(cpu.Microseconds())/float64(sum.DurationUS), "%core")
 		})
 	}
 }
 
-// BenchmarkProfileMemory runs at 20 times the usual rate, so that its two
-// readings are as after 3 and 10 minutes.
+// BenchmarkProfileMemory reads the peak memory after 9 and 30 seconds, at 20
+// times the usual rate.
 func BenchmarkProfileMemory(b *testing.B) {
 	crowd := tb.Start(b, tb.Compile(b, "gcc", "crowd.c", "-O2", "-g"), "198", "30", "busy")
 	for b.Loop() {
