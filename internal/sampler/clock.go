@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/procfs"
 	"gostack/stack"
 )
 
@@ -124,19 +123,4 @@ func (c *clock) sleepUntil(ctx context.Context, due time.Duration, idle func() b
 func nap(d time.Duration) {
 	wait := unix.NsecToTimespec(int64(d))
 	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&wait)), 0, 0)
-}
-
-// wakePromptly asks the scheduler to run our threads as soon as they wake,
-// which Linux 6.12 and later do for a short time slice. It gives us no larger
-// share of a CPU. A tick that had to wait for a target to block would only
-// ever see it blocked. Later threads inherit the setting.
-func wakePromptly() {
-	const slice = 100 * time.Microsecond
-	tids, _ := procfs.Root.Numbers("/proc/self/task")
-	for _, tid := range tids {
-		if attr, err := unix.SchedGetAttr(tid, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-			attr.Runtime = uint64(slice)
-			_ = unix.SchedSetAttr(tid, attr, 0) // older kernels ignore it
-		}
-	}
 }

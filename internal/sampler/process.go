@@ -125,6 +125,9 @@ func (p *process) choose() (tids []int, err error) {
 	tids = []int{}
 	for _, t := range p.threads {
 		if t.hasNotRun() {
+			if t.avoidable() {
+				s.placement.avoid(t.cpu)
+			}
 			continue
 		}
 		t.asleepAt, t.standing, t.goroutine = 0, false, 0
@@ -150,6 +153,9 @@ func (p *process) choose() (tids []int, err error) {
 
 // wants reports whether a thread is to be captured, and plans any visit to it.
 func (s *Sampler) wants(t *thread, stat *procfs.Stat) bool {
+	if t.cpu = stat.CPU; t.avoidable() {
+		s.placement.avoid(t.cpu)
+	}
 	if s.session.Select != nil && !s.session.Select(t.tid, stat.Name) || s.Mode == stack.CPU && t.onlyQueued() {
 		return false
 	}
@@ -157,8 +163,8 @@ func (s *Sampler) wants(t *thread, stat *procfs.Stat) bool {
 		t.visits = visitsPerSign
 	}
 	t.faults = stat.MinorFaults
-	// A visit looks a little later, so the thread's state now must not decide on one.
-	if t.visits > 0 && t.load >= busyLoad && s.session.Stop == source.StopEach && s.visits.plan(t.tid, stat.CPU) {
+	// Whether it runs is decided here. A visit only finds out where.
+	if t.visits > 0 && t.load >= busyLoad && stat.State == 'R' && s.session.Stop == source.StopEach && s.visits.plan(t.tid, stat.CPU) {
 		t.visits--
 		return true
 	}

@@ -44,6 +44,7 @@ type Sampler struct {
 	// descriptors is how many more files may be kept open.
 	descriptors int
 	visits      visits
+	placement   placement
 
 	// pending gathers what the recorder gets next.
 	pending               *batch
@@ -86,6 +87,8 @@ func (s *Sampler) Run(ctx context.Context, emit func(*stack.Record), flush func(
 	host, _ := os.Hostname()
 	header := &stack.Header{Host: host, Time: time.Now().UTC().Truncate(time.Millisecond), Mode: s.Mode, Rate: s.Rate, Tags: s.Tags}
 	wakePromptly()
+	s.placement = newPlacement()
+	s.visits.allowed = s.placement.allowed
 	s.clock = newClock(header.Period(), s.Duration)
 	emit(&stack.Record{Version: stack.Version, Profile: header})
 	done := make(chan time.Duration, 1)
@@ -116,6 +119,7 @@ func (s *Sampler) loop(ctx context.Context) time.Duration {
 		s.adopt()
 		s.sampleAll(ctx)
 		s.readGauges(false)
+		s.placement.settle()
 		s.clock.finish(tick)
 		s.send(ctx)
 	}

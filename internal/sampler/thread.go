@@ -23,9 +23,13 @@ type thread struct {
 	asleepAt uint64
 	// load is its recent share of a CPU, and queued of waiting for one.
 	load, queued float64
+	// age is for how long it has been polled.
+	age time.Duration
 	// visits is how many more it is to get, and faults its count at the last look.
 	visits int
 	faults uint64
+	// cpu is where it ran at the last look.
+	cpu int
 
 	// track is the id of its record under its present name, or 0.
 	track int
@@ -90,8 +94,9 @@ func (t *thread) poll(tasks procfs.Dir, since time.Duration) (err error) {
 			return err
 		}
 	}
-	if t.times.Runs != 0 && times.RunNS >= t.times.RunNS && times.WaitNS >= t.times.WaitNS {
-		const memory = 100 * time.Millisecond
+	if t.times.Runs != 0 && since > 0 && times.RunNS >= t.times.RunNS && times.WaitNS >= t.times.WaitNS {
+		memory := min(t.age, 100*time.Millisecond)
+		t.age += since
 		t.load = (t.load*float64(memory) + float64(times.RunNS-t.times.RunNS)) / float64(memory+since)
 		t.queued = (t.queued*float64(memory) + float64(times.WaitNS-t.times.WaitNS)) / float64(memory+since)
 	}
@@ -106,4 +111,11 @@ func (t *thread) hasNotRun() bool { return t.asleepAt != 0 && t.asleepAt == t.ti
 func (t *thread) onlyQueued() bool {
 	const ourDoing = 0.05 // our own visits queue a thread a little
 	return t.queued > ourDoing*t.load && rand.Float64()*(t.load+t.queued) > t.load
+}
+
+// avoidable reports whether we should keep off the thread's CPU. For one that
+// never blocks and is visited anyway, that would only chase it about.
+func (t *thread) avoidable() bool {
+	const neverBlocks = 0.9
+	return t.load >= busyLoad && (t.visits == 0 || t.load+t.queued < neverBlocks)
 }

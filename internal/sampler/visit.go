@@ -24,8 +24,6 @@ import (
 // it preempts the thread at an arbitrary instruction, where it then stops.
 // That costs the thread a few times more, so one that only computes is spared.
 const (
-	// busyLoad is the share of a CPU from which a thread is visited.
-	busyLoad = 0.05
 	// A thread is visited for visitsPerSign ticks after it was stopped at the
 	// end of a system call, or took manyFaults between two ticks.
 	visitsPerSign, manyFaults = 200, 10
@@ -34,12 +32,13 @@ const (
 	// Our arrival delays the thread, and so sets its phase. A nap lets it get
 	// going again, and is as random as the tick has time for.
 	shortestNap, longestNap = 60 * time.Microsecond, 3 * time.Millisecond
-	maxMoves                = 3
+	maxNaps                 = 6
 )
 
 // visits plans one tick's visits, and adds up its pauses.
 type visits struct {
-	mu sync.Mutex
+	allowed unix.CPUSet
+	mu      sync.Mutex
 	// cpus has the last CPU of each thread to visit, and room how many more fit.
 	cpus   map[int]int
 	room   int
@@ -92,17 +91,17 @@ func (v *visits) arrive(tasks procfs.Dir, tid int) {
 		return
 	}
 	trip := v.depart()
-	for range maxMoves {
-		if !trip.home.IsSet(cpu) {
+	for range maxNaps {
+		if !v.allowed.IsSet(cpu) {
 			break
 		}
 		var there unix.CPUSet
 		there.Set(cpu)
 		_ = unix.SchedSetaffinity(0, &there) // without it the sample is only less fair
 		v.nap(trip)
-		// Our arrival may have driven the thread to an idle CPU.
+		// Our arrival may have driven the thread to an idle CPU, or it may have blocked since.
 		stat, err := tasks.Stat(strconv.Itoa(tid) + "/stat")
-		if err != nil || stat.CPU == cpu {
+		if err != nil || stat.CPU == cpu && stat.State == 'R' {
 			break
 		}
 		cpu = stat.CPU
@@ -118,7 +117,7 @@ func (v *visits) depart() *visit {
 		return trip
 	}
 	trip := &visit{woken: time.Now()}
-	_ = unix.SchedGetaffinity(0, &trip.home) // with no home it goes nowhere
+	_ = unix.SchedGetaffinity(0, &trip.home) // allowed is empty if this can fail
 	v.away[self] = trip
 	return trip
 }
