@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -265,6 +266,12 @@ func TestThreadsThatComeAndGo(t *testing.T) {
 		tb.WantWhole(t, tb.Dump(t, "--no-lines", stopMode(round), target.ID()).Threads[0], "main")
 	}
 	awaitStopped(t, target.PID, false)
+	// A profile catches new threads at their first instruction, where their
+	// function's address lies on the stack like a caller's.
+	folded := tb.Run(t, "profile", "--rate", "2000", "--duration", "2", "--no-lines", "-f", "folded", target.ID()).OK(t)
+	if regexp.MustCompile(`;(brief|start_thread);(__)?clone3? `).MatchString(folded) {
+		t.Fatalf("clone has a false caller:\n%s", folded)
+	}
 }
 
 func TestFramesAreNeverNamedByAnotherImage(t *testing.T) {

@@ -99,7 +99,7 @@ func (c *cursor) recoverRegisters(caller *frame) stack.End {
 	regs := c.regs
 	c.derivePointers(&regs)
 	end := c.apply(c.site.row, &regs, caller)
-	if end == stack.Unreadable || end == onward && c.verdict(caller) != machine.No {
+	if end == stack.Unreadable || end == onward && (c.verdict(caller) != machine.No || c.siteAt(caller.regs.Value(c.arch.PC), false).planted) {
 		return end
 	}
 	if c.options.Unwind != Auto {

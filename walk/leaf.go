@@ -26,7 +26,7 @@ func (c *cursor) byLeaf(caller *frame) bool {
 		caller.foundBy = stack.ByLeaf
 		return true
 	}
-	if c.atEntry(0, caller) != onward || c.verdict(caller) == machine.No || c.siteAt(caller.regs.Value(c.arch.PC), false).planted {
+	if c.atEntry(0, caller) != onward || c.verdict(caller) == machine.No {
 		return false
 	}
 	// If the record names the same caller, it is this function's own, and the

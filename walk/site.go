@@ -137,7 +137,7 @@ func (w *Walker) called(s *site, ret uint64) machine.Verdict {
 	if asked {
 		return verdict
 	}
-	if caller := w.siteAt(ret, false); caller.isSignal() || caller.planted {
+	if caller := w.siteAt(ret, false); caller.isSignal() {
 		verdict = machine.Maybe
 	} else {
 		verdict = w.reader.Called(ret, w.identify(s).Place)
@@ -154,7 +154,7 @@ func (w *Walker) called(s *site, ret uint64) machine.Verdict {
 func (w *Walker) Plausible(steps []Step) bool {
 	for i := 1; i < len(steps); i++ {
 		callee, caller := steps[i-1], steps[i]
-		if caller.Exact || callee.Signal {
+		if caller.Exact || callee.Signal { // a planted address counts as exact
 			continue
 		}
 		// A stack's outermost frame may be made up, as a goroutine's is.
@@ -184,4 +184,12 @@ func (w *Walker) isEntry(s *site) bool {
 		slices.ContainsFunc(w.arch.ThreadExits, func(exit string) bool {
 			return string(w.code.Text(w.arch.CodeAddress(s.PC), len(exit))) == exit
 		}))
+}
+
+// isNewborn recognises a thread that has only just come out of clone, which
+// returns 0 to it. libc's table leaves those instructions out.
+func (c *cursor) isNewborn() bool {
+	const resultRegister = 0 // on every architecture
+	result, known := c.regs.Get(resultRegister)
+	return c.exact && c.site.row == nil && known && result == 0 && slices.Contains(threadStarters, c.identify(c.site).name)
 }

@@ -192,7 +192,7 @@ func (c *cursor) findCaller(caller *frame) stack.End {
 		return stack.Complete
 	case s.row != nil && c.options.Unwind != FramePointers:
 		return c.byTable(caller)
-	case c.isEntry(s):
+	case c.isEntry(s), c.isNewborn():
 		return stack.Complete
 	case c.options.Unwind == Tables:
 		return stack.NoUnwindInfo

@@ -84,7 +84,8 @@ const (
 )
 
 // A Plan says what to capture and what to do with it. Its functions may be
-// called from several goroutines at once.
+// called from several goroutines at once. Under StopEach, a live source calls
+// Select, Follow and Visit on the OS thread that stops the thread.
 type Plan struct {
 	Stop Stop
 	// TIDs limits the capture to some threads, unless it is nil.
