@@ -122,8 +122,8 @@ func (d Dir) Numbers(name string) ([]int, error) {
 	}
 	defer unix.Close(fd)
 	var numbers []int
-	buffer := make([]byte, 16<<10)
-	for {
+	// Most directories are small, and fresh memory costs page faults.
+	for buffer := make([]byte, 1024); ; {
 		n, err := unix.Getdents(fd, buffer)
 		if err != nil {
 			return nil, &fs.PathError{Op: "list", Path: name, Err: err}
@@ -137,6 +137,9 @@ func (d Dir) Numbers(name string) ([]int, error) {
 			if number, err := strconv.Atoi(entry); err == nil {
 				numbers = append(numbers, number)
 			}
+		}
+		if n > len(buffer)/2 && len(buffer) < 32<<10 {
+			buffer = make([]byte, 32<<10)
 		}
 	}
 }

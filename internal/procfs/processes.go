@@ -13,6 +13,19 @@ func PIDs() []int {
 	return pids
 }
 
+// UserPIDs is PIDs without most kernel threads, which on many hosts outnumber the rest.
+func UserPIDs() []int {
+	const creator = 2 // of all kernel threads, in the first PID namespace
+	if stat, _ := Root.Stat(Path(creator, "stat")); !stat.KernelThread() {
+		return PIDs()
+	}
+	kernel := ChildrenOf(creator)
+	return slices.DeleteFunc(PIDs(), func(pid int) bool {
+		_, found := slices.BinarySearch(kernel, pid)
+		return found
+	})
+}
+
 // Path returns the absolute path of a file of a process.
 func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 

@@ -42,7 +42,7 @@ func (a *Analysis) openFiles() *openFiles {
 	}
 	a.files = &openFiles{byLink: map[string][]openFile{}}
 	stop := time.Now().Add(searchTime)
-	for _, pid := range procfs.PIDs() {
+	for _, pid := range procfs.UserPIDs() {
 		if a.files.cut = a.files.cut || time.Now().After(stop) || a.ctx.Err() != nil; !a.files.cut {
 			a.files.add(pid, stop)
 		}
@@ -71,8 +71,11 @@ func (o *openFiles) add(pid int, stop time.Time) {
 			}
 		}
 	}
+	if readable {
+		return
+	}
 	// A process whose main thread has exited shows no descriptors here.
-	if stat, _ := procfs.Root.Stat(procfs.Path(pid, "stat")); !readable && (len(fds) > 0 || stat.Dead() && stat.Threads > 1) {
+	if stat, _ := procfs.Root.Stat(procfs.Path(pid, "stat")); len(fds) > 0 || stat.Dead() && stat.Threads > 1 {
 		o.hidden = append(o.hidden, pid)
 	}
 }
