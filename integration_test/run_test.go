@@ -173,12 +173,13 @@ func TestCancelledJobIsDumpedAndThenSignalled(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			job, log := startJob(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g"))
+			job, log := startJob(t, tb.Tool(t, "bash"), "-c", `(trap "" TERM HUP INT; exec sleep 1000) & "$0"; true`, tb.Compile(t, "gcc", "chain.c", "-O2", "-g"))
 			tb.Check(t, syscall.Kill(job.PID, signal))
 			if _ = job.Cmd.Wait(); job.Cmd.ProcessState.ExitCode() != 128+int(signal) {
 				t.Fatalf("got %v", job.Cmd.ProcessState)
 			}
 			tb.WantText(t, log(), "cancelled with "+unix.SignalName(signal), " in middle ")
+			wantNoneLeft(t, log(), 3)
 		})
 	}
 }

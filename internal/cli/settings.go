@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -153,8 +154,14 @@ func openDir(path string) (*rootfs.Root, error) {
 
 func (s *settings) addDebugDir(path string) error {
 	root, err := openDir(path)
+	if err != nil {
+		return err
+	}
+	// A directory in a process's root, by way of /proc, is that process's to fill.
+	absolute, _ := filepath.Abs(path)
+	root.Trusted = !strings.HasPrefix(absolute, "/proc/")
 	s.search.DebugDirs = append(s.search.DebugDirs, root)
-	return err
+	return nil
 }
 
 func (s *settings) setSysroot(path string) (err error) {

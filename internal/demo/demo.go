@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"time"
@@ -38,7 +39,6 @@ func transfer(from, to *account, amount int, bothStarted *sync.WaitGroup) {
 // Hang deadlocks two goroutines, says so with one byte, and waits for its
 // input to end. So it never outlives its parent.
 func Hang() {
-	_ = os.WriteFile("/proc/self/comm", []byte("bank"), 0)
 	var checking, savings account
 	var bothStarted sync.WaitGroup
 	bothStarted.Add(2)
@@ -46,6 +46,10 @@ func Hang() {
 	go transfer(&savings, &checking, 20, &bothStarted)
 	for all := make([]byte, 16<<10); bytes.Count(all[:runtime.Stack(all, true)], []byte("[sync.Mutex.Lock")) < 2; {
 		runtime.Gosched()
+	}
+	threads, _ := filepath.Glob("/proc/self/task/*/comm")
+	for _, name := range threads {
+		_ = os.WriteFile(name, []byte("bank"), 0)
 	}
 	fmt.Print("!")
 	awaitOrders()

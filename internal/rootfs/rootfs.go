@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,7 +20,12 @@ var ErrNotRegular = errors.New("not a regular file")
 
 // A Root is a directory that paths and links are resolved in, as after chroot.
 // A nil Root holds no files.
-type Root struct{ dir *os.File }
+type Root struct {
+	dir *os.File
+	// Trusted lets links lead out, for a directory whose links the user made.
+	// A path itself still cannot.
+	Trusted bool
+}
 
 // New opens a directory, given relative to dirfd, as a root.
 func New(dirfd int, path string) (*Root, error) {
@@ -27,7 +33,7 @@ func New(dirfd int, path string) (*Root, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	return &Root{os.NewFile(uintptr(fd), path)}, nil
+	return &Root{dir: os.NewFile(uintptr(fd), path)}, nil
 }
 
 // Host returns our own root.
@@ -41,6 +47,9 @@ var Host = sync.OnceValue(func() *Root {
 func (r *Root) Open(path string) (*os.File, error) {
 	if r == nil {
 		return nil, fs.ErrNotExist
+	}
+	if r.Trusted {
+		return OpenAt(int(r.dir.Fd()), "."+filepath.Join("/", path))
 	}
 	// Most paths that are tried do not exist, and here one call can tell.
 	if r == Host() && errors.Is(unix.Faccessat(int(r.dir.Fd()), path, unix.F_OK, 0), unix.ENOENT) {

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -38,17 +39,14 @@ const goroutineRounds = 8
 // a Go program's goroutines cannot be read.
 func (t *Target) Goroutines(ctx context.Context, each func(Goroutine)) (err error) {
 	view := t.golang.view.Load()
-	if view == nil {
-		if t.golang.module == nil {
-			return nil
+	fault := elffile.Guard(func() {
+		if view != nil {
+			(&goScan{Target: t, view: view, each: each}).run(ctx)
+		} else if t.golang.module != nil {
+			err = t.goroutinesByDelve(each)
 		}
-		return t.goroutinesByDelve(each)
-	}
-	scan := goScan{Target: t, view: view, each: each}
-	if fault := elffile.Guard(func() { scan.run(ctx) }); fault != nil {
-		return fault
-	}
-	return nil
+	})
+	return errors.Join(fault, err)
 }
 
 type goScan struct {

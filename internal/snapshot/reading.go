@@ -123,6 +123,7 @@ func (r *reading) read(ctx context.Context, src source.Source) (err error) {
 			}
 		})
 	})
+	r.update(func() { r.process.LongestPauseUS = max(r.process.LongestPauseUS, r.target.longestPause.Microseconds()) })
 	if failure != nil {
 		r.note("its goroutines cannot be shown: " + failure.Error())
 	}

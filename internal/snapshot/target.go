@@ -31,6 +31,8 @@ type Target struct {
 	// refreshAfter keeps a process with many broken stacks from having its
 	// mappings read for each of them.
 	refreshAfter time.Time
+	// longestPause covers the captures that only goroutines needed, too.
+	longestPause time.Duration
 	jit          jit
 	golang       golang
 }
@@ -132,6 +134,7 @@ func (t *Target) visit(raw *source.Thread) (thread *Thread, again bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.longestPause = max(t.longestPause, raw.Pause)
 	start := walk.Start{Regs: raw.Regs, Memory: raw.Stack}
 	on := t.goroutineOn(raw)
 	end := t.walk(on.attach(start))

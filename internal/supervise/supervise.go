@@ -109,6 +109,9 @@ func (j *job) watch() Outcome {
 	for {
 		select {
 		case code := <-j.tree.exit:
+			if j.cancelled {
+				j.end() // what is left would keep the runner's log open
+			}
 			return Outcome{Code: code}
 		case s := <-j.signals:
 			j.handle(s)
@@ -131,12 +134,16 @@ func (j *job) hung(reason string) Outcome {
 	default:
 	}
 	j.dump(reason, j.DumpTime)
+	j.end()
+	return Outcome{TimedOut: true}
+}
+
+func (j *job) end() {
 	if left := j.tree.end(j.KillAfter); len(left) > 0 {
 		within(writeTime, func() {
 			j.Warn(fmt.Sprintf("processes %v are still there after KILL: they are stuck in the kernel, or belong to another user", left))
 		})
 	}
-	return Outcome{TimedOut: true}
 }
 
 func (j *job) handle(s os.Signal) {
@@ -157,6 +164,8 @@ func (j *job) handle(s os.Signal) {
 		for _, s := range append([]os.Signal{sig}, later...) {
 			j.handle(s)
 		}
+	case isCancel(sig):
+		j.tree.broadcast(sig) // a shell in between would not pass it on
 	default:
 		j.tree.signal(sig)
 	}

@@ -125,15 +125,20 @@ func (t *tree) pids() []int {
 
 func (t *tree) signal(s unix.Signal) { _ = t.root.Signal(s) }
 
+// broadcast signals every process, and continues those that are stopped so
+// that they can act on it.
+func (t *tree) broadcast(s unix.Signal) {
+	for _, pid := range t.pids() {
+		_, _ = unix.Kill(pid, s), unix.Kill(pid, unix.SIGCONT)
+	}
+}
+
 // killTime is how long a process gets to die of KILL.
 const killTime = 2 * time.Second
 
 // end sends TERM and then KILL to the whole tree, and returns what survives.
 func (t *tree) end(killAfter time.Duration) (left []int) {
-	for _, pid := range t.pids() {
-		// A stopped process acts on TERM only once it is continued.
-		_, _ = unix.Kill(pid, unix.SIGTERM), unix.Kill(pid, unix.SIGCONT)
-	}
+	t.broadcast(unix.SIGTERM)
 	kill := time.Now().Add(killAfter)
 	// Empty twice over, since a listing can miss a process that changes parents.
 	for empty := 0; empty < 2 && time.Since(kill) < killTime; time.Sleep(10 * time.Millisecond) {
