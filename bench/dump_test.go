@@ -31,6 +31,7 @@ func BenchmarkDump(b *testing.B) {
 		{"mariadbd", func(b *testing.B) *tb.Program { return tb.MariaDB(b, 200) }},
 		{"node", func(b *testing.B) *tb.Program { return tb.Node(b) }},
 		{"redis", func(b *testing.B) *tb.Program { server, _ := tb.Redis(b); return server }},
+		{"tiny", func(b *testing.B) *tb.Program { return tb.StartAsleep(b, tb.Compile(b, "gcc", "chain.c", "-O2", "-g")) }},
 	} {
 		b.Run(row.name+"/no-lines", func(b *testing.B) {
 			target := row.start(b)

@@ -83,7 +83,7 @@ func Main(args []string) int {
 	}
 	line := arrange(args[1:], commands())
 	code := exitOK
-	err := newApp(line.child, &code).Run(append([]string{"gostack"}, line.args...))
+	err := newApp(line, &code).Run(append([]string{"gostack"}, line.args...))
 	if err == nil {
 		return code
 	}
@@ -124,7 +124,7 @@ func tuneRuntime() {
 	}
 }
 
-func newApp(child []string, code *int) *ucli.App {
+func newApp(line commandLine, code *int) *ucli.App {
 	ucli.VersionFlag = &ucli.BoolFlag{Name: "version", Usage: "print the version and the commit", DisableDefaultText: true}
 	ucli.VersionPrinter = func(c *ucli.Context) { fmt.Fprintln(c.App.Writer, "gostack", version()) }
 	app := &ucli.App{
@@ -134,20 +134,24 @@ func newApp(child []string, code *int) *ucli.App {
 	onUsageError := func(_ *ucli.Context, err error, _ bool) error { return usageError{reword(err)} }
 	for _, c := range commands() {
 		s := newSettings()
+		var flags []ucli.Flag
+		if c == line.command { // those of the others would only slow the start
+			flags = s.flags(c.flags)
+		}
 		action := func(ctx *ucli.Context) (err error) {
-			*code, err = c.run(&invocation{settings: s, args: ctx.Args().Slice(), child: child})
+			*code, err = c.run(&invocation{settings: s, args: ctx.Args().Slice(), child: line.child})
 			return err
 		}
 		usage := c.title() + " [flags] " + c.arguments
 		if c.name == "" {
 			app.Usage, app.UsageText, app.Description = c.usage, usage, c.description
-			app.Flags, app.Action, app.OnUsageError = s.flags(c.flags), action, onUsageError
+			app.Flags, app.Action, app.OnUsageError = flags, action, onUsageError
 			continue
 		}
 		app.UsageText += "\n" + usage
 		app.Commands = append(app.Commands, &ucli.Command{
 			Name: c.name, Usage: c.usage, UsageText: usage, Description: c.description, HideHelpCommand: true,
-			Flags: s.flags(c.flags), Action: action, OnUsageError: onUsageError,
+			Flags: flags, Action: action, OnUsageError: onUsageError,
 		})
 	}
 	return app
