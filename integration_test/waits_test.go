@@ -136,6 +136,10 @@ func TestDeadlocksInOtherBuilds(t *testing.T) {
 			t.Fatalf("got %+v and %+v", s.Deadlocks, w)
 		}
 	})
+	t.Run("a pipe that only its reader can write", func(t *testing.T) {
+		target := tb.StartAsleep(t, stuck(t, "-m64"), "own-pipe")
+		wantVerdict(t, tb.Snapshot(t, target.ID()), fmt.Sprintf(`LWP %d waits for data in pipe \d+, written by LWP %[1]d`, target.PID))
+	})
 	t.Run("PID namespace", func(t *testing.T) {
 		wantMutexCycle(t, tb.Snapshot(t, inNamespaces(t, `exec "$0" mutexes`, stuck(t, "-m64")).ID()), "left", "right")
 	})
@@ -168,7 +172,7 @@ func TestDeadlocksAcrossProcesses(t *testing.T) {
 }
 
 func TestWaitsThatCanEndAreNoDeadlock(t *testing.T) {
-	for _, mode := range []string{"timed", "forked", "flock-helper", "flock-alarm", "pipe-reader"} {
+	for _, mode := range []string{"timed", "forked", "flock-helper", "flock-alarm", "pipe-reader", "own-pipe-handler"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			target, _, _ := startTree(t, stuck(t, "-m64"), mode)

@@ -195,6 +195,11 @@ int main(int argc, char **argv) {
     if (strncmp(argv[1], "flock", 5) == 0 || strcmp(argv[1], "ofd") == 0) two_files(argv[1]);
     MODE("pipe") full_pipe(0);
     MODE("pipe-reader") full_pipe(1);
+    if (strncmp(argv[1], "own-pipe", 8) == 0) {
+        int ends[2];
+        MODE("own-pipe-handler") signal(SIGUSR1, ignore);
+        if (pipe(ends) == 0) say("ready"), on_read((void *)(long)ends[0]);
+    }
     MODE("waits") every_wait();
     MODE("watch") spawn("spinning", spinning, NULL), spawn("ticking", ticking, NULL), spawn("wandering", wandering, NULL);
     MODE("memory") say("ready"), getchar(), memset(mmap(NULL, 30 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 30 << 20);

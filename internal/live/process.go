@@ -52,11 +52,12 @@ func Leader(tid int) (int, error) {
 		return 0, missing(err)
 	}
 	defer dir.Close()
-	pid := int(dir.Status().Number("Tgid"))
-	if pid == 0 {
-		return 0, missing(os.ErrNotExist)
+	for range handoverTries {
+		if pid := int(dir.Status().Number("Tgid")); pid != 0 {
+			return pid, nil
+		}
 	}
-	return pid, nil
+	return 0, missing(os.ErrNotExist)
 }
 
 // Open opens a process. Its errors complete the sentence "cannot dump PID: ".
@@ -73,10 +74,13 @@ func Open(pid int) (*Process, error) {
 	p.nested = sync.OnceValue(func() bool { return len(strings.Fields(p.Dir.Status().Get("NSpid"))) > 1 })
 	// In the middle of execve a process has no auxiliary vector for a moment.
 	for attempt := 0; ; attempt++ {
-		if err = p.attach(); !errors.Is(err, ErrReplaced) || attempt == 200 {
+		if err = p.attach(); !errors.Is(err, ErrReplaced) && !errors.Is(err, errNoThread) || attempt == 200 {
 			break
 		}
 		pause(100 * time.Microsecond)
+	}
+	if errors.Is(err, errNoThread) {
+		err = goneError(fmt.Sprintf("its threads have exited from user space, and are ending in the kernel; see %s", procfs.Path(pid, "task/*/stack")))
 	}
 	if err != nil {
 		p.Close()
@@ -87,12 +91,13 @@ func Open(pid int) (*Process, error) {
 
 func (p *Process) attach() (err error) {
 	if p.Tasks < 0 {
-		if p.Tasks, err = p.Dir.Sub("task"); err != nil {
+		if p.Tasks, err = p.Dir.Sub("task"); procfs.Gone(err) {
+			return ErrGone
+		} else if err != nil {
 			return p.refusal(err)
 		}
 	}
-	// The process's own stat file adds up all its threads, which is slow.
-	if p.Stat, err = p.Tasks.Stat(strconv.Itoa(p.PID) + "/stat"); err != nil {
+	if p.Stat, err = p.mainStat(); err != nil {
 		return p.refusal(err)
 	}
 	if p.Stat.KernelThread() {
@@ -111,6 +116,9 @@ func (p *Process) attach() (err error) {
 		}
 		return err
 	})
+	if errors.Is(err, errNoThread) {
+		return errNoThread
+	}
 	if procfs.Gone(err) || err == nil && (p.Entry() == 0 || !p.memory.Alive()) {
 		return ErrReplaced // or it is exiting, which the next attempt will see
 	}
@@ -180,10 +188,30 @@ func (p *Process) Check() error {
 	if err == nil && bytes.Equal(auxv, p.auxv) && p.memory.Alive() {
 		return nil
 	}
-	if stat, err := p.Dir.Stat("stat"); err != nil || stat.Exiting() && stat.Threads <= 1 {
+	return p.ending()
+}
+
+// ending tells an exit from an execve.
+func (p *Process) ending() error {
+	if stat, err := p.mainStat(); err != nil || stat.Exiting() && stat.Threads <= 1 {
 		return ErrGone
 	}
 	return ErrReplaced
+}
+
+// handoverTries is how often to look for a main thread. When another thread
+// calls execve and takes its place, a look can find none, or the remains of the old one.
+const handoverTries = 3
+
+// mainStat reads the main thread's stat file. The process's own adds up all
+// its threads, which is slow.
+func (p *Process) mainStat() (stat procfs.Stat, err error) {
+	for range handoverTries {
+		if stat, err = p.Tasks.Stat(strconv.Itoa(p.PID) + "/stat"); err == nil && stat.Threads > 0 {
+			break
+		}
+	}
+	return stat, err
 }
 
 // TIDs implements source.Source.

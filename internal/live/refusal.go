@@ -38,7 +38,7 @@ func zombie(stat procfs.Stat) error {
 // refusal explains an error from /proc.
 func (p *Process) refusal(err error) error {
 	if procfs.Gone(err) {
-		return ErrGone
+		return p.ending()
 	}
 	if !errors.Is(err, fs.ErrPermission) {
 		return err

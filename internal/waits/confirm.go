@@ -3,12 +3,14 @@ package waits
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/live"
 	"gostack/internal/procfs"
+	"gostack/stack"
 )
 
 // maxBorrowed bounds the processes outside the dump that are looked at.
@@ -46,15 +48,25 @@ func look(p *live.Process, t *Thread) (blocked bool) {
 	return blocked && stat.State != 'R'
 }
 
-// mayBeInterrupted reports whether a timer could end a system call of the
-// process, which is how flock(1) and many scripts time out, or whether it only
-// seems blocked because it is frozen.
-func (p *Process) mayBeInterrupted() bool {
+// mayBeInterrupted reports whether a signal is likely to end a thread's wait
+// for a child, a file lock or a pipe, or whether it only seems blocked because
+// it is frozen.
+func (p *Process) mayBeInterrupted(t *Thread) bool {
 	if p.live == nil {
 		return true
 	}
+	const standardSignals = 1<<31 - 1 // the rest are libc's own
 	caught, _ := strconv.ParseUint(p.live.Dir.Status().Get("SigCgt"), 16, 64)
-	return caught&(1<<(unix.SIGALRM-1)) != 0 || p.live.Dir.Text("timers") != "" || frozen(p.live.Dir)
+	catches := func(s unix.Signal) bool { return caught&(1<<(s-1)) != 0 }
+	switch forChild := strings.HasPrefix(t.Call.Name, "wait"); {
+	case catches(unix.SIGALRM), p.live.Dir.Text("timers") != "":
+		return true // as flock(1) and many scripts time out
+	case !forChild && catches(unix.SIGCHLD) && len(procfs.ChildrenOf(p.PID)) > 0:
+		return true // as make waits for its job server
+	case strings.HasPrefix(t.Call.Name, "read") && caught&standardSignals != 0 && slices.Contains(t.wait.Holders, stack.Party{PID: p.PID}):
+		return true // a handler writes to the process's own pipe
+	}
+	return frozen(p.live.Dir)
 }
 
 const (

@@ -58,7 +58,7 @@ func (a *Analysis) graph() graph {
 	for i := 0; i < len(a.order); i++ {
 		p := a.order[i]
 		for _, t := range p.Threads {
-			if t.wait == nil || !t.wait.exclusive || t.Call.Name != "futex" && p.mayBeInterrupted() {
+			if t.wait == nil || !t.wait.exclusive || t.Call.Name != "futex" && p.mayBeInterrupted(t) {
 				continue
 			}
 			if releasers, known := a.releasers(t.wait); known {
