@@ -58,7 +58,7 @@ func TestDebugFileIsFound(t *testing.T) {
 			copyFile(t, debug, filepath.Join(dir, buildIDPath(t, program)))
 			return []string{"--debug-dir", dir}
 		},
-		"through a link of the user's": func(t *testing.T, program, debug, dir string) []string {
+		"through a link of the user's": func(t *testing.T, _, debug, dir string) []string {
 			tb.Check(t, os.Symlink(copyFile(t, debug, filepath.Join(tb.TempDir(t), "elsewhere")), filepath.Join(dir, "bank.debug")))
 			return []string{"--debug-dir", dir}
 		},
