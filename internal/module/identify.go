@@ -36,6 +36,9 @@ func (s *Space) identify(mappings source.Mappings, i int) *Module {
 	return module
 }
 
+// A mortal is a source that can end while it is read.
+type mortal interface{ Dead() bool }
+
 const headerSize = 4096
 
 // header returns the first bytes of the file behind a mapping, as they are in
@@ -76,7 +79,8 @@ func (s *Space) fromFile(mappings source.Mappings, i int) *Module {
 			file = image
 		}
 	}
-	if file == nil || file.Handle == nil {
+	// The files of a process that has just ended are no problem of their own.
+	if live, ok := s.source.(mortal); (file == nil || file.Handle == nil) && (!ok || !live.Dead()) {
 		s.files.Warn(fmt.Sprintf("%s: %s", m.Path, problem))
 	}
 	if file != nil {
