@@ -34,11 +34,7 @@ func dumpCore(in *invocation) (int, error) {
 	case in.args[0] == "-" && isTerminal(os.Stdin):
 		return 0, misuse("standard input is a terminal; pipe a core into it, or give a path")
 	}
-	to, err := in.destination(os.Stdout)
-	if err != nil {
-		return 0, err
-	}
-	session, err := in.session()
+	to, session, err := in.prepare(os.Stdout)
 	if err != nil {
 		return 0, err
 	}

@@ -107,11 +107,7 @@ func (s *selection) add(pids ...int) {
 }
 
 func dump(in *invocation) (int, error) {
-	to, err := in.destination(os.Stdout)
-	if err != nil {
-		return 0, err
-	}
-	session, err := in.session()
+	to, session, err := in.prepare(os.Stdout)
 	if err != nil {
 		return 0, err
 	}

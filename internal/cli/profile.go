@@ -35,11 +35,7 @@ func takeProfile(in *invocation) (int, error) {
 	case targets == 0 && len(in.child) == 0:
 		return 0, misuse("which process? Give its id, --name NAME, or -- COMMAND")
 	}
-	to, err := in.destination(os.Stdout)
-	if err != nil {
-		return 0, err
-	}
-	session, err := in.session()
+	to, session, err := in.prepare(os.Stdout)
 	if err != nil {
 		return 0, err
 	}

@@ -45,11 +45,7 @@ func report(in *invocation) (int, error) {
 	if in.to > 0 && in.to <= in.from {
 		return 0, misuse("--to must be later than --from")
 	}
-	to, err := in.destination(os.Stdout)
-	if err != nil {
-		return 0, err
-	}
-	session, err := in.session()
+	to, session, err := in.prepare(os.Stdout)
 	if err != nil {
 		return 0, err
 	}

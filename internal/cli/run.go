@@ -36,19 +36,12 @@ func run(in *invocation) (int, error) {
 		}
 		forLog.output, forLog.format = "", "text"
 	}
-	log, err := forLog.destination(os.Stderr)
-	if err != nil {
-		return 0, err
-	}
-	session, err := in.session()
+	log, session, err := forLog.prepare(os.Stderr)
 	if err != nil {
 		return 0, err
 	}
 	defer session.Close()
-	options := supervise.Options{Timeout: in.timeout, Idle: in.idle, KillAfter: in.killAfter, DumpTime: in.deadline, Warn: say}
-	if !in.deadlineSet {
-		options.DumpTime += in.watch
-	}
+	options := supervise.Options{Timeout: in.timeout, Idle: in.idle, KillAfter: in.killAfter, DumpTime: in.dumpTime(), Warn: say}
 	request := in.request()
 	request.Lineage = true
 	var dumps []*stack.Snapshot

@@ -3,14 +3,27 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
+	"time"
 
 	"gostack/internal/debuginfod"
 	"gostack/internal/snapshot"
 	"gostack/internal/source"
 	"gostack/walk"
 )
+
+// prepare does what every command starts with: it checks the output, and then
+// opens a session, which the caller must close.
+func (s *settings) prepare(standard *os.File) (*destination, *snapshot.Session, error) {
+	to, err := s.destination(standard)
+	if err != nil {
+		return nil, nil, err
+	}
+	session, err := s.session()
+	return to, session, err
+}
 
 // session turns the settings into a pipeline.
 func (s *settings) session() (*snapshot.Session, error) {
@@ -55,13 +68,19 @@ func (s *settings) request() snapshot.Request {
 	return r
 }
 
-// withDeadline bounds one dump. Time spent watching comes on top of the default.
-func (s *settings) withDeadline(parent context.Context) (context.Context, context.CancelFunc) {
-	switch {
-	case s.deadline == 0:
-		return context.WithCancel(parent)
-	case s.deadlineSet:
-		return context.WithTimeout(parent, s.deadline)
+// dumpTime is how long one dump may take, or 0 for no limit. Time spent
+// watching comes on top of the default.
+func (s *settings) dumpTime() time.Duration {
+	if s.deadlineSet {
+		return s.deadline
 	}
-	return context.WithTimeout(parent, s.deadline+s.watch)
+	return s.deadline + s.watch
+}
+
+// withDeadline bounds one dump.
+func (s *settings) withDeadline(parent context.Context) (context.Context, context.CancelFunc) {
+	if limit := s.dumpTime(); limit > 0 {
+		return context.WithTimeout(parent, limit)
+	}
+	return context.WithCancel(parent)
 }

@@ -15,8 +15,6 @@ import (
 type Symbol struct {
 	Name       string
 	Start, End uint64
-	// Thumb is set for an arm function that holds Thumb code.
-	Thumb bool
 }
 
 // A Symtab finds symbols by address. It leaves the entries in the file and
@@ -204,7 +202,7 @@ func (t *Symtab) name(s rawSymbol) string {
 }
 
 func (t *Symtab) symbol(c candidate, end uint64) Symbol {
-	return Symbol{Name: t.name(c.rawSymbol), Start: c.start, End: end, Thumb: c.value != c.start}
+	return Symbol{Name: t.name(c.rawSymbol), Start: c.start, End: end}
 }
 
 // unsizedEnd bounds hand-written code that declares no size by the next

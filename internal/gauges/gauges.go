@@ -32,7 +32,7 @@ func Sched(tasks procfs.Dir, tid int) *stack.Sched {
 // Memory reads a process's use of memory, or returns nil.
 func Memory(process procfs.Dir) *stack.Memory {
 	stat, err := process.Stat("stat")
-	if err != nil || stat.Dead() && stat.Threads <= 1 {
+	if err != nil || stat.ProcessDead() {
 		return nil
 	}
 	status := process.Status()

@@ -103,7 +103,7 @@ func (p *Process) attach() (err error) {
 	if p.Stat.KernelThread() {
 		return fmt.Errorf("it is a kernel thread, which has no user stack; see %s", procfs.Path(p.PID, "stack"))
 	}
-	if p.Stat.Dead() && p.Stat.Threads <= 1 {
+	if p.Stat.ProcessDead() {
 		return zombie(p.Stat)
 	}
 	if p.memory != nil {

@@ -45,7 +45,7 @@ func Named(name string) []int {
 	var pids []int
 	for _, pid := range PIDs() {
 		stat, err := Root.Stat(Path(pid, "stat"))
-		if err != nil || stat.KernelThread() || stat.Dead() && stat.Threads <= 1 {
+		if err != nil || stat.KernelThread() || stat.ProcessDead() {
 			continue
 		}
 		if stat.Name == name || path.Base(strings.TrimSuffix(Root.Link(Path(pid, "exe")), " (deleted)")) == name {

@@ -48,6 +48,10 @@ func (s Stat) Exiting() bool { return s.Flags&flagExiting != 0 || s.Dead() }
 // Dead reports whether the task has ended.
 func (s Stat) Dead() bool { return s.State == 'Z' || s.State == 'X' }
 
+// ProcessDead reports, of a main thread, whether its whole process has ended.
+// The main thread alone may end long before the others.
+func (s Stat) ProcessDead() bool { return s.Dead() && s.Threads <= 1 }
+
 // StateName puts the state in words.
 func (s Stat) StateName() string {
 	switch s.State {

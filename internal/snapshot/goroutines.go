@@ -134,7 +134,7 @@ func (s *goScan) traceOf(r *goroutine.Reading) *Trace {
 	if !r.InSyscall() {
 		var end stack.End
 		s.steps, end = s.walker.Walk(s.steps[:0], start)
-		if end == stack.Complete || end == stack.Depth {
+		if !brokeOff(end) {
 			trace := s.trace(s.steps, end)
 			if !trace.checked {
 				trace.checked, trace.plausible = true, s.walker.Plausible(s.steps)

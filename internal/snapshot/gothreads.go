@@ -178,7 +178,7 @@ func (t *Target) record(on *running, thread *Thread, memory *source.Copy) {
 		}
 		regs, returning := on.view.Regs(&on.g)
 		end := t.walk(on.attach(walk.Start{Regs: regs, Returning: returning, Memory: memory}))
-		if trace = t.trace(t.steps, end); end != stack.Complete && end != stack.Depth {
+		if trace = t.trace(t.steps, end); brokeOff(end) {
 			return
 		}
 	}

@@ -150,7 +150,7 @@ func (t *Target) visit(raw *source.Thread) (thread *Thread, again bool) {
 		return thread, true
 	}
 	t.record(on, thread, raw.Stack)
-	short := end != stack.Complete && end != stack.Depth || thread.Trace.guessed
+	short := brokeOff(end) || thread.Trace.guessed
 	// A gentle read gives no reason for not stopping, and a stop gives all registers.
 	gentle := raw.Capture == stack.InPlace && raw.Note == ""
 	return thread, short && (raw.Stack.Grow(t.space.Mappings()) || gentle)
@@ -166,10 +166,13 @@ func (t *Target) walk(start walk.Start) (end stack.End) {
 	return end
 }
 
+// brokeOff reports whether a walk ended before the stack or --depth did.
+func brokeOff(end stack.End) bool { return end != stack.Complete && end != stack.Depth }
+
 // suspect reports whether the last walk may have met code that is newer than
 // the mappings.
 func (t *Target) suspect(end stack.End) bool {
-	return end != stack.Complete && end != stack.Depth ||
+	return brokeOff(end) ||
 		slices.ContainsFunc(t.steps, func(s walk.Step) bool {
 			return s.FoundBy == stack.ByGuess || s.Exact && !t.space.Executable(s.PC)
 		})

@@ -115,7 +115,7 @@ func (t *tree) reap(exits <-chan os.Signal) {
 func (t *tree) pids() []int {
 	pids := slices.DeleteFunc(procfs.Descendants(os.Getpid()), func(pid int) bool {
 		stat, err := procfs.Root.Stat(procfs.Path(pid, "stat"))
-		return err != nil || stat.Dead() && stat.Threads <= 1
+		return err != nil || stat.ProcessDead()
 	})
 	if i := slices.Index(pids, t.root.Pid); i > 0 {
 		pids = slices.Concat(pids[i:], pids[:i])
