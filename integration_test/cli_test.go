@@ -47,7 +47,7 @@ func wantRefusal(t *testing.T, r tb.Result, code int, parts ...string) {
 func TestDemoShowsItsDeadlockAndLeavesNoChild(t *testing.T) {
 	t.Parallel()
 	text := tb.Run(t, "demo").OK(t)
-	tb.WantText(t, text, "Thread 1 (LWP ", "[sync.Mutex.Lock]:", " in gostack/internal/demo.transfer () at ")
+	tb.WantText(t, text, "Thread 1 (LWP ", "[sync.Mutex.Lock]:", " in gostack/internal/cli/demo.transfer () at ")
 	var pid int
 	if _, err := fmt.Sscanf(text, "Process %d", &pid); err != nil || syscall.Kill(pid, 0) == nil {
 		t.Fatalf("process %d is still there (%v)", pid, err)

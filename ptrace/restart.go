@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/arch"
-	"gostack/internal/decode"
+	"gostack/internal/format/decode"
 	"gostack/internal/procfs"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ianlancetaylor/demangle"
 
-	"gostack/internal/debuginfo"
+	"gostack/internal/format/debuginfo"
 	"gostack/internal/module"
 )
 

@@ -4,8 +4,8 @@ import (
 	"debug/elf"
 
 	"gostack/internal/arch"
-	"gostack/internal/decode"
-	"gostack/internal/machine"
+	"gostack/internal/format/decode"
+	"gostack/internal/format/machine"
 	"gostack/internal/module"
 )
 

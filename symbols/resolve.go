@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"gostack/internal/debuginfo"
 	"gostack/internal/delve"
-	"gostack/internal/elffile"
+	"gostack/internal/format/debuginfo"
+	"gostack/internal/format/elffile"
 	"gostack/internal/module"
 )
 

@@ -2,8 +2,8 @@ package walk
 
 import (
 	"gostack/internal/arch"
-	"gostack/internal/cfi"
-	"gostack/internal/machine"
+	"gostack/internal/format/cfi"
+	"gostack/internal/format/machine"
 	"gostack/stack"
 )
 

@@ -1,8 +1,8 @@
 package walk
 
 import (
-	"gostack/internal/cfi"
-	"gostack/internal/machine"
+	"gostack/internal/format/cfi"
+	"gostack/internal/format/machine"
 	"gostack/stack"
 )
 

@@ -2,7 +2,7 @@ package walk
 
 import (
 	"gostack/internal/arch"
-	"gostack/internal/machine"
+	"gostack/internal/format/machine"
 	"gostack/stack"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"gostack/internal/arch"
-	"gostack/internal/cfi"
-	"gostack/internal/machine"
+	"gostack/internal/format/cfi"
+	"gostack/internal/format/machine"
 )
 
 type siteKey struct {

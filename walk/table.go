@@ -7,8 +7,8 @@ import (
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"gostack/internal/arch"
-	"gostack/internal/cfi"
-	"gostack/internal/machine"
+	"gostack/internal/format/cfi"
+	"gostack/internal/format/machine"
 	"gostack/stack"
 )
 

@@ -6,8 +6,8 @@ import (
 	"iter"
 
 	"gostack/internal/arch"
-	"gostack/internal/cfi"
-	"gostack/internal/machine"
+	"gostack/internal/format/cfi"
+	"gostack/internal/format/machine"
 	"gostack/stack"
 )
 

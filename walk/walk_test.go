@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"gostack/internal/arch"
-	"gostack/internal/cfi"
+	"gostack/internal/format/cfi"
 	"gostack/stack"
 )
 

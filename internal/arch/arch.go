@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-delve/delve/pkg/dwarf/regnum"
 
-	"gostack/internal/decode"
+	"gostack/internal/format/decode"
 )
 
 // An Arch describes one architecture. All four are little-endian.

@@ -13,8 +13,8 @@ import (
 
 	ucli "github.com/urfave/cli/v2"
 
+	"gostack/internal/cli/demo"
 	"gostack/internal/delve"
-	"gostack/internal/demo"
 	"gostack/output"
 )
 

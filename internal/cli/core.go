@@ -8,8 +8,8 @@ import (
 	"os"
 	"time"
 
-	"gostack/internal/core"
 	"gostack/internal/snapshot"
+	"gostack/internal/source/core"
 	"gostack/stack"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"gostack/internal/demo"
-	"gostack/internal/live"
+	"gostack/internal/cli/demo"
 	"gostack/internal/procfs"
 	"gostack/internal/snapshot"
+	"gostack/internal/source/live"
 	"gostack/output"
 	"gostack/stack"
 )

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/live"
 	"gostack/internal/sampler"
+	"gostack/internal/source/live"
 	"gostack/output"
 	"gostack/stack"
 )

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"gostack/internal/live"
 	"gostack/internal/sampler"
+	"gostack/internal/source/live"
 )
 
 // How long a command that outlasts its profile gets to exit: after a signal

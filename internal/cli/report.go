@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"gostack/internal/profile"
-	"gostack/internal/saved"
+	"gostack/internal/profile/saved"
 	"gostack/internal/snapshot"
 	"gostack/output"
 	"gostack/stack"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"gostack/internal/debuginfod"
+	"gostack/internal/module/debuginfod"
 	"gostack/internal/snapshot"
 	"gostack/internal/source"
 	"gostack/walk"

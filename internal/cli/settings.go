@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/gauges"
 	"gostack/internal/module"
-	"gostack/internal/rootfs"
+	"gostack/internal/source/gauges"
+	"gostack/internal/source/rootfs"
 	"gostack/symbols"
 )
 

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/arch"
-	"gostack/internal/elffile"
+	"gostack/internal/format/elffile"
 )
 
 // Command is the hidden argument with which gostack runs Serve.

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/debuginfod"
-	"gostack/internal/decode"
-	"gostack/internal/elffile"
-	"gostack/internal/rootfs"
+	"gostack/internal/format/decode"
+	"gostack/internal/format/elffile"
+	"gostack/internal/module/debuginfod"
+	"gostack/internal/source/rootfs"
 )
 
 // A place is a directory in some root.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/ulikunitz/xz"
 
-	"gostack/internal/cfi"
-	"gostack/internal/elffile"
-	"gostack/internal/exidx"
-	"gostack/internal/pclntab"
-	"gostack/internal/rootfs"
+	"gostack/internal/format/cfi"
+	"gostack/internal/format/elffile"
+	"gostack/internal/format/exidx"
+	"gostack/internal/format/pclntab"
+	"gostack/internal/source/rootfs"
 )
 
 // A File is an executable or a library. It loads each table on first use, and

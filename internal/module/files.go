@@ -8,9 +8,9 @@ import (
 	"sync"
 	"syscall"
 
-	"gostack/internal/debuginfod"
-	"gostack/internal/elffile"
-	"gostack/internal/rootfs"
+	"gostack/internal/format/elffile"
+	"gostack/internal/module/debuginfod"
+	"gostack/internal/source/rootfs"
 )
 
 // Search says where to look for files beyond the target's own.

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"gostack/internal/decode"
-	"gostack/internal/elffile"
+	"gostack/internal/format/decode"
+	"gostack/internal/format/elffile"
 	"gostack/internal/source"
 )
 

@@ -5,8 +5,8 @@ import (
 	"debug/elf"
 	"encoding/binary"
 
-	"gostack/internal/decode"
-	"gostack/internal/elffile"
+	"gostack/internal/format/decode"
+	"gostack/internal/format/elffile"
 	"gostack/internal/source"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"gostack/internal/cfi"
-	"gostack/internal/decode"
+	"gostack/internal/format/cfi"
+	"gostack/internal/format/decode"
 	"gostack/internal/source"
 )
 

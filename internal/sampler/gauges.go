@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/gauges"
+	"gostack/internal/source/gauges"
 	"gostack/stack"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/live"
 	"gostack/internal/procfs"
 	"gostack/internal/snapshot"
 	"gostack/internal/source"
+	"gostack/internal/source/live"
 	"gostack/internal/waits"
 	"gostack/stack"
 )

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gostack/internal/gauges"
-	"gostack/internal/live"
 	"gostack/internal/snapshot"
+	"gostack/internal/source/gauges"
+	"gostack/internal/source/live"
 	"gostack/stack"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/gauges"
 	"gostack/internal/procfs"
 	"gostack/internal/snapshot"
+	"gostack/internal/source/gauges"
 )
 
 // A thread is what is kept of one between ticks.

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/live"
 	"gostack/internal/procfs"
 	"gostack/internal/source"
+	"gostack/internal/source/live"
 	"gostack/stack"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"gostack/internal/gauges"
+	"gostack/internal/source/gauges"
 	"gostack/stack"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"gostack/internal/gauges"
 	"gostack/internal/source"
+	"gostack/internal/source/gauges"
 	"gostack/internal/waits"
 	"gostack/stack"
 )

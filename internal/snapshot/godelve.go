@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"gostack/internal/delve"
-	"gostack/internal/goroutine"
+	"gostack/internal/runtimes/golang/goroutine"
 	"gostack/stack"
 	"gostack/walk"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"gostack/internal/elffile"
-	"gostack/internal/goroutine"
+	"gostack/internal/format/elffile"
+	"gostack/internal/runtimes/golang/goroutine"
 	"gostack/internal/source"
 	"gostack/stack"
 	"gostack/walk"

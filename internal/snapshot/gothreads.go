@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gostack/internal/elffile"
-	"gostack/internal/goroutine"
+	"gostack/internal/format/elffile"
 	"gostack/internal/module"
+	"gostack/internal/runtimes/golang/goroutine"
 	"gostack/internal/source"
 	"gostack/stack"
 	"gostack/walk"

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"os"
 
-	"gostack/internal/perfmap"
+	"gostack/internal/runtimes/perfmap"
 )
 
 // A perfMapper is a source whose JIT may be writing a map of its code.

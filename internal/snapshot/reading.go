@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"gostack/internal/gauges"
-	"gostack/internal/live"
 	"gostack/internal/procfs"
 	"gostack/internal/source"
+	"gostack/internal/source/gauges"
+	"gostack/internal/source/live"
 	"gostack/internal/waits"
 	"gostack/stack"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"gostack/internal/elffile"
+	"gostack/internal/format/elffile"
 	"gostack/internal/module"
 	"gostack/stack"
 )

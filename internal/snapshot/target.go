@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"gostack/internal/arch"
-	"gostack/internal/elffile"
+	"gostack/internal/format/elffile"
 	"gostack/internal/module"
 	"gostack/internal/source"
 	"gostack/stack"

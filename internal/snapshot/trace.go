@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"gostack/internal/elffile"
+	"gostack/internal/format/elffile"
 	"gostack/internal/module"
 	"gostack/stack"
 	"gostack/walk"

@@ -1,7 +1,7 @@
 package snapshot
 
 import (
-	"gostack/internal/elffile"
+	"gostack/internal/format/elffile"
 	"gostack/internal/waits"
 )
 

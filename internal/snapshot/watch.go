@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/elffile"
-	"gostack/internal/gauges"
+	"gostack/internal/format/elffile"
+	"gostack/internal/source/gauges"
 	"gostack/stack"
 )
 

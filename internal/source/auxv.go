@@ -1,6 +1,6 @@
 package source
 
-import "gostack/internal/decode"
+import "gostack/internal/format/decode"
 
 // Auxv is the auxiliary vector that the kernel gave a program at its start.
 type Auxv []byte

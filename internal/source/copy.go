@@ -3,7 +3,7 @@ package source
 import (
 	"slices"
 
-	"gostack/internal/decode"
+	"gostack/internal/format/decode"
 )
 
 // A Span is a range of addresses.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"gostack/internal/arch"
-	"gostack/internal/rootfs"
+	"gostack/internal/source/rootfs"
 	"gostack/stack"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/live"
 	"gostack/internal/procfs"
+	"gostack/internal/source/live"
 	"gostack/stack"
 )
 

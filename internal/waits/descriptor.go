@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/decode"
+	"gostack/internal/format/decode"
 	"gostack/internal/procfs"
 	"gostack/stack"
 )

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strconv"
 
-	"gostack/internal/decode"
-	"gostack/internal/live"
+	"gostack/internal/format/decode"
 	"gostack/internal/procfs"
 	"gostack/internal/source"
+	"gostack/internal/source/live"
 	"gostack/stack"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/decode"
+	"gostack/internal/format/decode"
 	"gostack/stack"
 )
 

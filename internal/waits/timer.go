@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"gostack/internal/decode"
+	"gostack/internal/format/decode"
 )
 
 // timer describes the calls that wait for time, for a signal or on System V objects.

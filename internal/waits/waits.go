@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"gostack/internal/arch"
-	"gostack/internal/live"
 	"gostack/internal/source"
+	"gostack/internal/source/live"
 	"gostack/stack"
 )
 

@@ -1,0 +1,141 @@
+package goroutine
+
+import (
+	"hash/maphash"
+
+	"gostack/internal/arch"
+	"gostack/internal/format/decode"
+	"gostack/internal/source"
+)
+
+// A G is a goroutine's runtime.g at one moment.
+type G struct {
+	Addr, ID uint64
+	// WaitSince is the monotonic time at which a collection first saw it waiting, or 0.
+	WaitSince int64
+	// M is the thread that runs it, and LockedM the one that it is locked to.
+	M, LockedM    uint64
+	GoPC, StartPC uint64
+	Labels        map[string]string
+
+	status     uint32
+	reason     byte
+	bounds     source.Span
+	sp, pc, lr uint64
+	labelsAt   uint64
+	// sum covers the whole structure, which includes a count of the times
+	// that the goroutine has stopped running.
+	sum uint64
+}
+
+var seed = maphash.MakeSeed()
+
+// parse returns a G without an address if data is not a goroutine.
+func (r *Runtime) parse(addr uint64, data []byte) G {
+	if addr == 0 || r.at(data, r.g.self) != addr {
+		return G{}
+	}
+	g := G{
+		Addr: addr, ID: decode.Uint(data, r.g.id, 8),
+		M: r.at(data, r.g.m), LockedM: r.at(data, r.g.lockedM), GoPC: r.at(data, r.g.goPC), StartPC: r.at(data, r.g.startPC),
+		status: uint32(decode.Uint(data, r.g.status, 4)) &^ statusScan, reason: byte(decode.Uint(data, r.g.reason, 1)),
+		bounds: source.Span{Start: r.at(data, r.g.stack), End: r.at(data, r.g.stack+r.word())},
+		sp:     r.at(data, r.g.sp), pc: r.at(data, r.g.pc), lr: r.at(data, r.g.lr),
+		labelsAt: r.at(data, r.g.labels), sum: maphash.Bytes(seed, data),
+	}
+	if g.status == statusWaiting || g.status == statusSyscall || g.status == statusLeaked {
+		g.WaitSince = int64(decode.Uint(data, r.g.waitSince, 8))
+	}
+	if sp := r.at(data, r.g.syscallSP); sp != 0 && g.status != statusRunning {
+		g.sp, g.pc, g.lr = sp, r.at(data, r.g.syscallPC), 0
+	}
+	return g
+}
+
+// Dead reports whether there is no goroutine: the runtime keeps dead ones for reuse.
+func (g *G) Dead() bool {
+	return g.Addr == 0 || g.status == statusIdle || g.status == statusDead || g.status == statusDeadExtra
+}
+
+// Running reports whether only a thread has the goroutine's registers.
+func (g *G) Running() bool { return g.status == statusRunning }
+
+// InSyscall reports whether the goroutine is in a system call or in C.
+func (g *G) InSyscall() bool { return g.status == statusSyscall }
+
+// Parked reports whether the goroutine's saved context is where it stands.
+func (g *G) Parked() bool {
+	return !g.Dead() && !g.Running() && g.status != statusCopystack && g.bounds.Holds(g.sp)
+}
+
+// Regs returns the registers of a parked goroutine, and whether its pc is a
+// return address, as it is unless the goroutine has yet to start.
+func (r *Runtime) Regs(g *G) (regs arch.Regs, returning bool) {
+	regs.Set(r.Arch.SP, g.sp)
+	regs.Set(r.Arch.PC, g.pc)
+	if g.lr != 0 {
+		regs.Set(r.Arch.LR, g.lr)
+	}
+	return regs, g.pc != g.StartPC
+}
+
+// A Reading is a goroutine with the top of its stack.
+type Reading struct {
+	G
+	// Steady is set if the goroutine was parked, and did not move or change
+	// between before its stack was read and after.
+	Steady bool
+	stack  []byte
+	word   int
+}
+
+// Word implements walk.Memory.
+func (r *Reading) Word(addr uint64) (uint64, bool) {
+	data := decode.Slice(r.stack, addr-r.sp, uint64(r.word))
+	return decode.Uint(data, 0, r.word), data != nil
+}
+
+// BatchSize is how many goroutines to read at once. Larger batches take more
+// memory, and give each goroutine more time to move.
+const BatchSize = 1024
+
+// topOfStack is how much of each stack a batch holds.
+const topOfStack = 16 << 10
+
+// ReadBatch reads some goroutines while the program runs.
+func (r *Runtime) ReadBatch(addrs []uint64) []Reading {
+	structs := make([]source.Span, len(addrs))
+	for i, addr := range addrs {
+		structs[i] = source.Span{Start: addr, End: addr + min(r.g.size, ^addr)}
+	}
+	readings := make([]Reading, 0, len(addrs))
+	var stacks, again []source.Span
+	labels := map[uint64]map[string]string{}
+	for i, data := range r.gather(structs) {
+		g := r.parse(addrs[i], data)
+		if g.Dead() {
+			continue
+		}
+		if _, read := labels[g.labelsAt]; !read {
+			labels[g.labelsAt] = r.readLabels(g.labelsAt)
+		}
+		g.Labels = labels[g.labelsAt]
+		var top source.Span
+		if g.Parked() {
+			top = source.Span{Start: g.sp, End: g.sp + min(g.bounds.End-g.sp, topOfStack)}
+		}
+		readings, stacks, again = append(readings, Reading{G: g, word: r.Arch.Word}), append(stacks, top), append(again, structs[i])
+	}
+	for i, data := range r.gather(stacks) {
+		readings[i].stack = data
+	}
+	for i, data := range r.gather(again) {
+		readings[i].Steady = readings[i].Parked() && maphash.Bytes(seed, data) == readings[i].sum
+	}
+	return readings
+}
+
+// Unchanged reports whether a goroutine is still as it was read.
+func (r *Runtime) Unchanged(g *G) bool {
+	return maphash.Bytes(seed, r.bytes(g.Addr, r.g.size)) == g.sum
+}
