@@ -18,6 +18,9 @@ type Frame struct {
 	Offset  Address `json:"offset"`
 	Inlined bool    `json:"inlined"`
 	FoundBy Method  `json:"found_by"`
+	// Guessed is set on a frame that was found ByGuess, and on every frame that
+	// was reached through one. Such a call may have returned long ago.
+	Guessed bool `json:"guessed,omitempty"`
 	// Exact is set when PC is the next instruction to run. Otherwise it is a
 	// return address, and belongs to the call just before it.
 	Exact bool `json:"exact,omitempty"`
@@ -39,6 +42,7 @@ const (
 	ByCode         Method = "code"
 	BySignal       Method = "signal"
 	BySwitch       Method = "switch"
+	ByRuntime      Method = "runtime"
 	ByGuess        Method = "guess"
 	ByKernel       Method = "kernel"
 )

@@ -151,7 +151,7 @@ func (c *cursor) acrossSwitch(caller *frame) stack.End {
 		end = c.apply(c.site.row, &regs, caller)
 	case CallerFrame:
 		*caller, end = frame{regs: regs}, onward
-	case Lost:
+	case Lost, NotMine:
 		if c.isEntry(c.site) {
 			return stack.Complete
 		}

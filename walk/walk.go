@@ -60,18 +60,35 @@ type Step struct {
 	// Exact is set when PC is the next instruction, and not a return address.
 	Exact  bool
 	Signal bool
+	// Guessed is set from the first frame that was found by a guess, outward.
+	Guessed bool
+	// SP is the frame's stack pointer. Where that is unknown it is a lower
+	// bound, which lies above all that the frame's callee is known to have stored.
+	SP uint64
+	// FP is the value of the frame pointer register, or 0 if that is unknown.
+	// Code that keeps no frame pointer may have anything there.
+	FP uint64
 }
 
 // A Switch leads a walk from one stack to another, at a Go function that
 // moves sp. It may change regs, and returns what they then are.
 type Switch func(function string, regs *arch.Regs, mem Memory) Crossing
 
-// A Crossing is the answer of a Switch.
+// A Guide leads a walk through the code that a language runtime generated. It
+// is asked about each frame that no table covers, before any other method.
+// exact says whether the pc is the next instruction or a return address.
+//
+// It answers NotMine, Outermost, Lost, or CallerFrame. With CallerFrame, regs
+// must hold the caller's pc and sp, and any register whose value in the caller
+// is unknown must have been forgotten. With any other answer, regs is ignored.
+type Guide func(regs *arch.Regs, exact bool, mem Memory) Crossing
+
+// A Crossing is the answer of a Switch or a Guide.
 type Crossing uint8
 
 // The crossings.
 const (
-	// Lost means that the other stack is not known.
+	// Lost means that the caller, or the stack that it is on, is not known.
 	Lost Crossing = iota
 	// SameFrame means that regs have the sp that the function was entered with.
 	SameFrame
@@ -79,6 +96,8 @@ const (
 	CallerFrame
 	// Outermost means that nothing called the function on any stack.
 	Outermost
+	// NotMine means that the code is not the runtime's, so the walk goes on by itself.
+	NotMine
 )
 
 // A Walker walks the stacks of one address space, and remembers what it
@@ -118,6 +137,8 @@ type Start struct {
 	Memory    Memory
 	// Switch may be nil.
 	Switch Switch
+	// Guide may be nil. Only a walk with Auto asks it.
+	Guide Guide
 }
 
 // Walk appends a stack to steps, innermost frame first, and says why it ended.
@@ -125,13 +146,14 @@ func (w *Walker) Walk(steps []Step, start Start) ([]Step, stack.End) {
 	if _, known := start.Regs.Get(w.arch.PC); !known {
 		return steps, stack.MissingRegister
 	}
-	c := cursor{Walker: w, mem: start.Memory, cross: start.Switch}
+	c := cursor{Walker: w, mem: start.Memory, cross: start.Switch, guide: start.Guide}
 	c.enter(&frame{regs: start.Regs, exact: !start.Returning, foundBy: stack.ByRegisters})
 	var caller frame
 	for depth := 1; ; depth++ {
 		steps = append(steps, Step{
 			PC: w.arch.CodeAddress(c.site.PC), FoundBy: c.foundBy,
 			Exact: c.site.Exact || c.site.planted || c.site.isSignal(), Signal: c.site.isSignal(),
+			Guessed: c.guessed, SP: c.floor, FP: c.regs.Value(c.framePointer()),
 		})
 		end := c.findCaller(&caller)
 		if end == onward {
@@ -173,11 +195,15 @@ type cursor struct {
 	site      *site
 	mem       Memory
 	cross     Switch
+	guide     Guide
 	crossings int
+	// guessed is set once the walk has passed through a guess.
+	guessed bool
 }
 
 func (c *cursor) enter(f *frame) {
 	c.frame = *f
+	c.guessed = c.guessed || f.foundBy == stack.ByGuess
 	if sp, ok := f.regs.Get(c.arch.SP); ok {
 		c.floor = sp
 	}
@@ -198,6 +224,9 @@ func (c *cursor) findCaller(caller *frame) stack.End {
 		return stack.NoUnwindInfo
 	case c.options.Unwind == FramePointers:
 		return c.byFramePointer(caller)
+	}
+	if end, claimed := c.byGuide(caller); claimed {
+		return end
 	}
 	return c.withoutTable(caller)
 }

@@ -31,7 +31,7 @@ func (s *Session) GoroutineFrames(trace *Trace) []stack.Frame { return s.frames(
 func (s *Session) frames(trace *Trace, tidy bool) []stack.Frame {
 	frames := make([]stack.Frame, 0, len(trace.places))
 	for _, p := range trace.places {
-		frame := stack.Frame{PC: stack.Address(p.PC), Function: p.name, FoundBy: p.FoundBy, Exact: p.Exact, Signal: p.Signal}
+		frame := stack.Frame{PC: stack.Address(p.PC), Function: p.name, FoundBy: p.FoundBy, Guessed: p.Guessed, Exact: p.Exact, Signal: p.Signal}
 		var calls []symbols.Call
 		if m := p.module; m != nil {
 			frame.Module, frame.Offset = m.Path, stack.Address(p.PC-m.Start)
