@@ -16,7 +16,7 @@ func frameName(f *stack.Frame) string {
 	case f.Function != "":
 		return f.Function
 	case f.Module != "":
-		return path.Base(f.Module) + "+" + f.Offset.String()
+		return path.Base(f.Module) + "+" + cmp.Or(f.FunctionOffset, f.Offset).String()
 	}
 	return f.PC.String()
 }

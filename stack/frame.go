@@ -26,6 +26,11 @@ type Frame struct {
 	Exact bool `json:"exact,omitempty"`
 	// Signal marks the frame that the kernel pushed to call a signal handler.
 	Signal bool `json:"signal,omitempty"`
+	// StartLine is the line on which the function is declared, if that is known.
+	StartLine int `json:"start_line,omitempty"`
+	// FunctionOffset is the Offset at which a function without a name starts,
+	// if that is known. It stands in for the name when frames are added up.
+	FunctionOffset Address `json:"function_offset,omitempty"`
 }
 
 // Method says how a frame was found from the one before it.

@@ -9,6 +9,7 @@ import (
 	"gostack/internal/delve"
 	"gostack/internal/format/debuginfo"
 	"gostack/internal/format/elffile"
+	"gostack/internal/format/pclntab"
 	"gostack/internal/module"
 )
 
@@ -32,6 +33,8 @@ type lookup struct {
 	// final is set when Go's table has said all there is to say.
 	final bool
 	order uint64
+	// functionOffset is where the function starts, as Call has it.
+	functionOffset uint64
 }
 
 func (r *resolver) findNames(lookups []*lookup, publish func(*lookup)) {
@@ -74,22 +77,36 @@ func (r *resolver) guard(read func() error) {
 }
 
 func (r *resolver) fromTables(l *lookup) error {
-	fn, isGo := r.file.Go().Find(l.addr)
-	if !isGo {
-		symbol, _ := r.file.Symbol(l.addr)
-		l.calls[0].Function = cmp.Or(stubName(r.file, l.addr), symbol.Name)
+	if fn, isGo := r.file.Go().Find(l.addr); isGo {
+		l.calls = r.fromGoTable(fn, l.addr)
+		l.final = true
 		return nil
 	}
-	calls := fn.Calls(l.addr)
-	if r.options.NoLines {
-		calls = calls[len(calls)-1:]
-		calls[0].File, calls[0].Line = "", 0
+	symbol, named := r.file.Symbol(l.addr)
+	l.calls[0].Function = cmp.Or(stubName(r.file, l.addr), symbol.Name)
+	if !named {
+		symbol = r.file.Function(l.addr)
 	}
-	l.calls, l.final = nil, true
-	for _, call := range calls {
-		l.calls = append(l.calls, Call(call))
+	if base, _ := r.file.Extent(); symbol.Start > base {
+		l.functionOffset = symbol.Start - base
 	}
 	return nil
+}
+
+func (r *resolver) fromGoTable(fn pclntab.Func, addr uint64) []Call {
+	found := fn.Calls(addr)
+	if r.options.NoLines {
+		outermost := found[len(found)-1]
+		return []Call{{Function: outermost.Function, Wrapper: outermost.Wrapper}}
+	}
+	calls := make([]Call, len(found))
+	for i, call := range found {
+		calls[i] = Call{Function: call.Function, File: call.File, Line: call.Line, Wrapper: call.Wrapper}
+	}
+	for i, line := range fn.StartLines(addr) {
+		calls[i].StartLine = line
+	}
+	return calls
 }
 
 func (r *resolver) openDWARF() bool {
@@ -181,6 +198,9 @@ func (r *resolver) present(l *lookup) []Call {
 		rename = elideTypeArguments
 	}
 	for i := range calls {
+		if calls[i].Function == "" {
+			calls[i].FunctionOffset = l.functionOffset
+		}
 		if !r.options.NoDemangle {
 			calls[i].Function = rename(calls[i].Function)
 		}

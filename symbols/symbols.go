@@ -16,6 +16,11 @@ type Call struct {
 	Line           int
 	// Wrapper is set for glue that the Go compiler made.
 	Wrapper bool
+	// StartLine is the line on which the function is declared.
+	StartLine int
+	// FunctionOffset is set only for a function without a name. It says where
+	// the function starts, counted from the file's first loaded page.
+	FunctionOffset uint64
 }
 
 // Options are the settings of a Symbolizer.

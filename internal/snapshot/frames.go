@@ -67,6 +67,7 @@ func appendCalls(frames []stack.Frame, frame stack.Frame, calls []symbols.Call) 
 	}
 	for i, call := range calls {
 		frame.Function, frame.File, frame.Line, frame.Inlined = call.Function, call.File, call.Line, i < len(calls)-1
+		frame.StartLine, frame.FunctionOffset = call.StartLine, stack.Address(call.FunctionOffset)
 		frames = append(frames, frame)
 	}
 	return frames
