@@ -164,7 +164,10 @@ func (p *printer) commonFrames(profile *stack.Profile, stacks []int) {
 		}
 	}
 	for i, f := range frames {
-		text := p.frameText(f)
+		// A function without a name is shown by its start, which all the stacks share.
+		shown := *f
+		shown.Offset = cmp.Or(f.FunctionOffset, f.Offset)
+		text := p.frameText(&shown)
 		if at := strings.LastIndex(text, ":"+strconv.Itoa(f.Line)); varies[i] && f.File != "" && at >= 0 {
 			text = text[:at] + text[at+1+len(strconv.Itoa(f.Line)):]
 		}

@@ -33,9 +33,15 @@ type pprofWriter struct {
 	*stack.Profile
 	out       *bufio.Writer
 	strings   map[string]uint64
-	functions map[[2]string]uint64
+	functions map[pprofFunctionKey]uint64
 	// ends has the location that marks each way for a stack to end early.
 	ends map[stack.End]uint64
+}
+
+// A pprofFunctionKey includes the start line, since C++ overloads share a name and a file.
+type pprofFunctionKey struct {
+	name, file string
+	startLine  int
 }
 
 // Pprof writes a profile in the format of pprof.
@@ -43,7 +49,7 @@ func Pprof(w io.Writer, p *stack.Profile) error {
 	zipped := gzip.NewWriter(w)
 	pw := &pprofWriter{
 		Profile: p, out: bufio.NewWriterSize(zipped, 64<<10),
-		strings: map[string]uint64{}, functions: map[[2]string]uint64{}, ends: map[stack.End]uint64{},
+		strings: map[string]uint64{}, functions: map[pprofFunctionKey]uint64{}, ends: map[stack.End]uint64{},
 	}
 	pw.text("")
 	pw.header()
@@ -85,7 +91,8 @@ func (w *pprofWriter) header() {
 		if source.Mode != stack.CPU {
 			kind = stack.Wall
 		}
-		if durationUS = max(durationUS, source.DurationUS); i == 0 {
+		durationUS = max(durationUS, source.DurationUS)
+		if i == 0 {
 			w.put(message{}.number(pprofTime, uint64(source.Time.UnixNano()+1000*source.FromUS)))
 		}
 		for _, line := range slices.Concat([]string{sourceTitle(source)}, sourceFacts(source), source.Notes) {
@@ -107,7 +114,9 @@ func (w *pprofWriter) mappings() {
 	const id, start, limit, file, buildID, hasFunctions, hasFiles, hasLines, hasInlines = 1, 2, 3, 5, 6, 7, 8, 9, 10
 	for _, libraries := range []bool{false, true} {
 		for _, m := range w.Modules {
-			if name := path.Base(m.Path); libraries == (strings.Contains(name, ".so") || strings.HasPrefix(name, "[")) {
+			name := path.Base(m.Path)
+			isLibrary := strings.Contains(name, ".so") || strings.HasPrefix(name, "[")
+			if isLibrary == libraries {
 				w.part(pprofMapping, message{}.number(id, uint64(m.ID)).number(start, uint64(m.Start)).number(limit, uint64(m.End)).
 					number(file, w.text(m.Path)).number(buildID, w.text(m.BuildID)).
 					number(hasFunctions, 1).number(hasFiles, 1).number(hasLines, 1).number(hasInlines, 1))
@@ -126,17 +135,20 @@ func (w *pprofWriter) location(l *stack.Location) {
 	for i := range l.Frames {
 		const function, number = 1, 2
 		f := &l.Frames[i]
-		m = m.bytes(line, message{}.number(function, w.function(frameName(f), f.File)).number(number, uint64(f.Line)))
+		m = m.bytes(line, message{}.number(function, w.function(f)).number(number, uint64(f.Line)))
 	}
 	w.part(pprofLocation, m)
 }
 
-func (w *pprofWriter) function(name, file string) uint64 {
-	const id, nameField, fileField = 1, 2, 4
-	key := [2]string{name, file}
+// function returns the id of a frame's function. The Go compiler finds a hot
+// call by its distance from the start line, and refuses a profile without one.
+func (w *pprofWriter) function(f *stack.Frame) uint64 {
+	const id, name, file, startLine = 1, 2, 4, 5
+	key := pprofFunctionKey{frameName(f), f.File, f.StartLine}
 	if w.functions[key] == 0 {
 		w.functions[key] = uint64(len(w.functions) + 1)
-		w.part(pprofFunction, message{}.number(id, w.functions[key]).number(nameField, w.text(name)).number(fileField, w.text(file)))
+		w.part(pprofFunction, message{}.number(id, w.functions[key]).number(name, w.text(key.name)).
+			number(file, w.text(key.file)).number(startLine, uint64(key.startLine)))
 	}
 	return w.functions[key]
 }

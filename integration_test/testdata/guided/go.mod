@@ -1,0 +1,3 @@
+module guided
+
+go 1.21
