@@ -35,6 +35,8 @@ type File struct {
 	ehFrame, debugFrame func() *cfi.Table
 	symtab, dynsym      func() *elffile.Symtab
 	mini                func() *elffile.Symtab
+	// attached has the value of each PerFile.
+	attached sync.Map
 }
 
 func (fs *Files) newFile(o *Object, path string, root *rootfs.Root) *File {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"gostack/internal/format/elffile"
 	"gostack/internal/module/debuginfod"
 	"gostack/internal/source/rootfs"
@@ -117,4 +119,12 @@ func (o *Object) close() {
 // HasDWARF reports whether the object has debug information. o may be nil.
 func (o *Object) HasDWARF() bool {
 	return o != nil && (o.Section(".debug_info") != nil || o.Section(".zdebug_info") != nil)
+}
+
+// OnDisk reports whether the object is a file, and not an image read from memory.
+func (o *Object) OnDisk() bool { return o.Handle != nil }
+
+// Reopen returns a descriptor of the object, for a helper process. The caller closes it.
+func (o *Object) Reopen() (*os.File, error) {
+	return rootfs.OpenAt(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", o.Handle.Fd()))
 }

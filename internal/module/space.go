@@ -46,6 +46,13 @@ func NewSpace(src source.Source, files *Files) (*Space, error) {
 	return s, err
 }
 
+// Close lets go of the space's files.
+func (s *Space) Close() {
+	s.mappings.Store(&source.Mappings{})
+	clear(s.modules)
+	clear(s.pages)
+}
+
 // Mappings returns the mappings as last read.
 func (s *Space) Mappings() source.Mappings { return *s.mappings.Load() }
 
