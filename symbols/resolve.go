@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"gostack/internal/delve"
 	"gostack/internal/format/debuginfo"
 	"gostack/internal/format/elffile"
 	"gostack/internal/format/pclntab"
@@ -22,16 +21,18 @@ type resolver struct {
 	calls        map[uint64][]Call
 	names, lines stage
 
-	dwarf  *debuginfo.Data
-	delve  *delve.Client
+	dwarf   *debuginfo.Data
+	helpers *helpers
+	// helper is the key of this file's process in helpers, or 0.
+	helper helperID
 	warned atomic.Bool
 }
 
 type lookup struct {
 	addr  uint64
 	calls []Call
-	// final is set when Go's table has said all there is to say.
-	final bool
+	// isGo is set for Go code, of which Go's table says all there is to say.
+	isGo  bool
 	order uint64
 	// functionOffset is where the function starts, as Call has it.
 	functionOffset uint64
@@ -47,13 +48,13 @@ func (r *resolver) findNames(lookups []*lookup, publish func(*lookup)) {
 
 func (r *resolver) findLines(lookups []*lookup, publish func(*lookup)) {
 	for _, l := range lookups {
-		if !l.final && r.openDWARF() {
+		if !l.isGo && r.openDWARF() {
 			r.guard(func() error { l.order = r.dwarf.Order(l.addr); return nil })
 		}
 	}
 	slices.SortFunc(lookups, func(a, b *lookup) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.addr, b.addr)) })
 	for _, l := range lookups {
-		if !l.final && r.dwarf != nil {
+		if !l.isGo && r.dwarf != nil {
 			r.guard(func() error { return r.fromDWARF(l) })
 			publish(l)
 		}
@@ -79,7 +80,7 @@ func (r *resolver) guard(read func() error) {
 func (r *resolver) fromTables(l *lookup) error {
 	if fn, isGo := r.file.Go().Find(l.addr); isGo {
 		l.calls = r.fromGoTable(fn, l.addr)
-		l.final = true
+		l.isGo = true
 		return nil
 	}
 	symbol, named := r.file.Symbol(l.addr)
@@ -155,46 +156,10 @@ func (r *resolver) fromDWARF(l *lookup) error {
 	return err
 }
 
-// fromDelve replaces the function and the innermost line with BinaryInfo's.
-// That exports no tree of inlined calls, so those stay as they are.
-func (r *resolver) fromDelve(lookups []*lookup) bool {
-	debug := r.file.Debug()
-	if !debug.HasDWARF() || debug.Handle == nil {
-		return false
-	}
-	addresses := make([]uint64, len(lookups))
-	for i, l := range lookups {
-		addresses[i] = l.addr
-	}
-	var positions []delve.Position
-	var err error
-	if r.delve == nil {
-		r.delve, err = delve.Start(debug.Handle, nil)
-	}
-	if err == nil {
-		positions, err = r.delve.Positions(addresses)
-	}
-	if err != nil {
-		r.file.Warn(fmt.Errorf("%w; using the default symbolizer for it", err))
-		return false
-	}
-	for i, p := range positions[:min(len(positions), len(lookups))] {
-		calls := lookups[i].calls
-		// delve knows a C++ function by its bare name, and a C one by its internal alias.
-		if last := &calls[len(calls)-1]; p.Function != "" && (last.Function == "" || lookups[i].final) {
-			last.Function = p.Function
-		}
-		if p.Line > 0 {
-			calls[0].File, calls[0].Line = p.File, p.Line
-		}
-	}
-	return true
-}
-
 // present returns a copy of the calls, with names for people.
 func (r *resolver) present(l *lookup) []Call {
 	calls, rename := slices.Clone(l.calls), readable
-	if l.final {
+	if l.isGo {
 		rename = elideTypeArguments
 	}
 	for i := range calls {

@@ -5,6 +5,8 @@ package symbols
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"gostack/internal/module"
@@ -32,30 +34,33 @@ type Options struct {
 	Delve bool
 }
 
-// A Symbolizer names addresses. It is safe for concurrent use.
+// A Symbolizer names addresses. It is safe for concurrent use. What it knows
+// of a file goes when the file does.
 type Symbolizer struct {
-	options Options
+	options   Options
+	resolvers module.PerFile[resolver]
+	helpers   helpers
 
-	mu    sync.Mutex
-	files map[*module.File]*resolver
-	busy  int
-	// idle is closed when busy next falls to 0.
+	mu sync.Mutex
+	// running has the stages that have a worker, each with the path of its file.
+	running map[*stage]string
+	// idle is closed when the last worker ends.
 	idle chan struct{}
 }
 
 // New returns a Symbolizer.
 func New(options Options) *Symbolizer {
-	return &Symbolizer{options: options, files: map[*module.File]*resolver{}}
+	return &Symbolizer{options: options, running: map[*stage]string{}}
 }
 
 // Request starts to resolve a link-time address of a file.
 func (s *Symbolizer) Request(file *module.File, addr uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := s.files[file]
+	r := s.resolvers.Get(file)
 	if r == nil {
-		r = &resolver{options: s.options, file: file, calls: map[uint64][]Call{}}
-		s.files[file] = r
+		r = &resolver{options: s.options, file: file, helpers: &s.helpers, calls: map[uint64][]Call{}}
+		s.resolvers.Set(file, r)
 	}
 	if _, requested := r.calls[addr]; requested {
 		return
@@ -69,30 +74,29 @@ func (s *Symbolizer) Request(file *module.File, addr uint64) {
 	}
 	// Names have a stage of their own, so that a deadline in the middle of
 	// large DWARF still leaves them.
-	s.submit(&r.names, []*lookup{{addr: addr}}, func(batch []*lookup) {
+	s.submit(file, &r.names, []*lookup{{addr: addr}}, func(batch []*lookup) {
 		r.findNames(batch, publish)
 		if !s.options.NoLines {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.submit(&r.lines, batch, func(batch []*lookup) { r.findLines(batch, publish) })
+			s.submit(file, &r.lines, batch, func(batch []*lookup) { r.findLines(batch, publish) })
 		}
 	})
 }
 
 // A stage is a queue with at most one worker. Stages and files proceed side by side.
-type stage struct {
-	queue   []*lookup
-	running bool
-}
+type stage struct{ queue []*lookup }
 
-// submit needs the lock.
-func (s *Symbolizer) submit(to *stage, lookups []*lookup, work func([]*lookup)) {
-	if to.queue = append(to.queue, lookups...); to.running {
+// submit queues lookups, and starts a worker if the stage has none. The caller holds the lock.
+func (s *Symbolizer) submit(file *module.File, to *stage, lookups []*lookup, work func([]*lookup)) {
+	to.queue = append(to.queue, lookups...)
+	if _, hasWorker := s.running[to]; hasWorker {
 		return
 	}
-	if to.running, s.busy = true, s.busy+1; s.busy == 1 {
+	if len(s.running) == 0 {
 		s.idle = make(chan struct{})
 	}
+	s.running[to] = file.Path
 	go func() {
 		for batch := s.take(to); batch != nil; batch = s.take(to) {
 			work(batch)
@@ -100,11 +104,15 @@ func (s *Symbolizer) submit(to *stage, lookups []*lookup, work func([]*lookup)) 
 	}()
 }
 
-func (s *Symbolizer) take(from *stage) (batch []*lookup) {
+// take empties a queue. If it was empty already, the stage's worker must end.
+func (s *Symbolizer) take(from *stage) []*lookup {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if batch, from.queue = from.queue, nil; batch == nil {
-		if from.running, s.busy = false, s.busy-1; s.busy == 0 {
+	batch := from.queue
+	from.queue = nil
+	if batch == nil {
+		delete(s.running, from)
+		if len(s.running) == 0 {
 			close(s.idle)
 		}
 	}
@@ -127,12 +135,7 @@ func (s *Symbolizer) Wait(ctx context.Context) (unfinished []string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for file, r := range s.files {
-		if r.names.running || r.lines.running {
-			unfinished = append(unfinished, file.Path)
-		}
-	}
-	return unfinished
+	return slices.Compact(slices.Sorted(maps.Values(s.running)))
 }
 
 // Calls returns what is known so far of a requested address: its calls,
@@ -140,20 +143,11 @@ func (s *Symbolizer) Wait(ctx context.Context) (unfinished []string) {
 func (s *Symbolizer) Calls(file *module.File, addr uint64) []Call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r := s.files[file]; r != nil {
+	if r := s.resolvers.Get(file); r != nil {
 		return r.calls[addr]
 	}
 	return nil
 }
 
-// Close ends the helper processes of idle files.
-func (s *Symbolizer) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, r := range s.files {
-		if !r.lines.running && r.delve != nil {
-			r.delve.Close()
-			r.delve = nil
-		}
-	}
-}
+// Close ends the helper processes that are not at work.
+func (s *Symbolizer) Close() { s.helpers.closeAll() }
