@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"gostack/internal/format/elffile"
 	"gostack/stack"
 )
 
@@ -41,6 +42,9 @@ func Finish(t testing.TB, cmd *exec.Cmd) Result {
 	err := cmd.Wait()
 	if exit := (*exec.ExitError)(nil); !watchdog.Stop() || err != nil && !errors.As(err, &exit) || strings.Contains(stderr.String(), "\ngoroutine ") {
 		t.Fatalf("%s hung or crashed: %v\n%s", cmd, err, &stderr)
+	}
+	if strings.Contains(stderr.String()+stdout.String(), elffile.ErrBug.Error()) {
+		t.Fatalf("%s recovered from a panic:\n%s%s", cmd, &stderr, &stdout)
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }

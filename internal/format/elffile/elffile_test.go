@@ -5,8 +5,6 @@ import (
 	"compress/zlib"
 	"debug/elf"
 	"encoding/binary"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -40,22 +38,6 @@ func TestBombsAndLiesAreRefused(t *testing.T) {
 		if _, err := f.Open(".debug_info").All(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
-	}
-}
-
-func TestFileThatShrinksIsAnError(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, append(tiny(), make([]byte, 1<<17)...), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	handle, _ := os.Open(path)
-	defer handle.Close()
-	f, err := Map(handle)
-	if err != nil || os.Truncate(path, 0) != nil {
-		t.Fatal(err)
-	}
-	if Guard(func() { t.Log(f.Data[len(f.Data)-1]) }) == nil {
-		t.Fatal("the read did not fail")
 	}
 }
 

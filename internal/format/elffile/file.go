@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 
@@ -87,19 +86,6 @@ func (f *File) Close() {
 		_ = unix.Munmap(f.Data)
 	}
 	f.Data, f.mapped = nil, false
-}
-
-// Guard runs read and returns a panic in it as an error. A mapped file that
-// shrinks faults on access, and DWARF libraries panic on some damage.
-func Guard(read func()) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("damaged, or changed while being read (%v)", cause)
-		}
-	}()
-	read()
-	return nil
 }
 
 // Parse parses the headers of the ELF file in data, which it keeps.
