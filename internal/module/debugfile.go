@@ -1,7 +1,6 @@
 package module
 
 import (
-	"encoding/hex"
 	"errors"
 	"hash/crc32"
 	"os"
@@ -154,31 +153,6 @@ func (fs *Files) fetch(id, kind, label string) *Object {
 		return nil
 	}
 	return open(cached)
-}
-
-// Supplement returns the dwz file that a debug object shares with others, or
-// nil. The error says if it names one that is missing.
-func (f *File) Supplement(debug *Object) (*Object, error) {
-	link := decode.At(debug.Bytes(debug.Section(".gnu_debugaltlink")), 0)
-	name := link.CString()
-	if link.Failed {
-		return nil, nil
-	}
-	id := hex.EncodeToString(decode.From(debug.Bytes(debug.Section(".gnu_debugaltlink")), link.Offset()))
-	accept := func(o *Object) bool { return o.BuildID == id }
-	if !path.IsAbs(name) && debug.Handle != nil {
-		name = path.Join(path.Dir(debug.pathFor(f)), name)
-	}
-	if o := f.Companion(name, accept); o != nil {
-		return o, nil
-	}
-	if o := f.byBuildID(id, accept); o != nil {
-		return o, nil
-	}
-	if o := f.files.fetch(id, debuginfod.DebugInfo, name); o != nil {
-		return o, nil
-	}
-	return nil, errors.New("its shared debug file " + name + " is missing, so some inlined calls have no name")
 }
 
 // pathFor returns the object's path inside whichever root it was found in.

@@ -40,6 +40,9 @@ func (c *Cursor) Bytes(n uint64) []byte {
 	return c.data[start:c.pos:c.pos]
 }
 
+// Skip passes n bytes.
+func (c *Cursor) Skip(n uint64) { c.Bytes(n) }
+
 // Uint reads an unsigned integer of 1, 2, 4 or 8 bytes.
 func (c *Cursor) Uint(size int) uint64 { return Uint(c.Bytes(uint64(size)), 0, size) }
 

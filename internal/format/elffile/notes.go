@@ -36,7 +36,8 @@ func Notes(data []byte, align uint64) iter.Seq[Note] {
 	}
 }
 
-// BuildID returns the GNU build id in hex, or "".
+// BuildID returns the GNU build id in hex, or "". The shared file of dwz -5 has
+// none, and is known by its checksum instead.
 func (f *File) BuildID() string {
 	for i := range f.Sections {
 		if s := &f.Sections[i]; s.Type == elf.SHT_NOTE {
@@ -51,6 +52,9 @@ func (f *File) BuildID() string {
 				return id
 			}
 		}
+	}
+	if link, isShared := f.debugSup(); isShared {
+		return link.ID
 	}
 	return ""
 }
