@@ -99,9 +99,11 @@ func TestGuestVforkParent(t *testing.T) {
 
 func TestGuestGoroutines(t *testing.T) {
 	eachARM(t, func(t *testing.T, p armPrograms) {
-		wantRuntimesOwnTraceback(t, p.parked)
-		wantRunningGoroutines(t, p.parked, 3)
-		wantGoSignalStack(t, p.parked)
+		for _, program := range []string{p.parked, p.parkedNewest} {
+			wantRuntimesOwnTraceback(t, program)
+			wantRunningGoroutines(t, program, 3)
+			wantGoSignalStack(t, program)
+		}
 	})
 	wantCallbacks(t, armCallbacks(t))
 }

@@ -42,16 +42,17 @@ func crossCompile(t *testing.T, fixture, command string) string {
 }
 
 // armPrograms are the other programs, for one architecture.
-type armPrograms struct{ gostack, hard, undisturbed, stuck, awkward, crowd, parked string }
+type armPrograms struct{ gostack, hard, undisturbed, stuck, awkward, crowd, parked, parkedNewest string }
 
 func programsFor(t *testing.T, goarch string) armPrograms {
 	t.Helper()
 	compiler := map[string]string{"arm64": gcc64 + "-mbranch-protection=pac-ret ", "arm": gcc32}[goarch]
 	build := func(fixture string) string { return crossCompile(t, fixture, compiler+"-O2 -g") }
+	goBuild := tb.GoBuild{Env: []string{"GOARCH=" + goarch}, Args: []string{stripped}}
 	return armPrograms{
 		gostack: tb.GostackFor(t, goarch),
 		hard:    build("hard.c"), undisturbed: build("undisturbed.c"), stuck: build("stuck.c"), awkward: build("awkward.c"), crowd: build("crowd.c"),
-		parked: tb.GoBuild{Env: []string{"GOARCH=" + goarch}, Args: []string{stripped}}.Build(t, "parked"),
+		parked: goBuild.Build(t, "parked"), parkedNewest: tb.NewestGo.Build(t, goBuild, "parked"),
 	}
 }
 

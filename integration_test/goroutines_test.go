@@ -2,7 +2,6 @@ package integration_test
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -21,16 +20,7 @@ import (
 
 const stripped = "-ldflags=-s -w"
 
-// goTools returns the go commands of the oldest, a middle and the current release.
-func goTools() map[string]string {
-	return map[string]string{
-		"go1.19":  "/usr/lib/go-1.19/bin/go",
-		"go1.22":  cmp.Or(os.Getenv("GOSTACK_GO_MIDDLE"), "go1.22"),
-		"current": "",
-	}
-}
-
-var goroutineHeader = regexp.MustCompile(`^goroutine (\d+) \[([^,\]]+)(?:, \d+ minutes)?(, locked to thread)?\]:$`)
+var goroutineHeader = regexp.MustCompile(`^goroutine (\d+) \[([^,\]]+)(?:, \d+ minutes)?(, locked to thread)?\](?: \{.*\})?:$`)
 
 // hidden matches the functions that the runtime may leave out of its traceback.
 func hidden(function string) bool {
@@ -130,25 +120,34 @@ func goroutineIn(t *testing.T, p *stack.Process, chain ...string) *stack.Gorouti
 }
 
 func TestGoroutinesEqualTheRuntimesOwnTraceback(t *testing.T) {
-	builds := map[string]tb.GoBuild{
-		"pie":                   {Args: []string{"-buildmode=pie", stripped}},
-		"386":                   {Env: []string{"GOARCH=386"}, Args: []string{stripped}},
-		"external":              {Env: []string{"CGO_ENABLED=1"}, Args: []string{"-ldflags=-s -w -linkmode=external"}},
-		"external pie with lld": {Env: []string{"CGO_ENABLED=1"}, Args: []string{"-buildmode=pie", "-ldflags=-s -w -linkmode=external -extldflags=-fuse-ld=lld"}},
-		"go1.19 external pie":   {Tool: goTools()["go1.19"], Env: []string{"CGO_ENABLED=1"}, Args: []string{"-buildmode=pie", "-ldflags=-s -w -linkmode=external"}},
+	cgo := []string{"CGO_ENABLED=1"}
+	builds := []struct {
+		name     string
+		releases []tb.GoRelease
+		build    tb.GoBuild
+	}{
+		{"plain", tb.GoReleases, tb.GoBuild{}},
+		{"stripped", tb.GoReleases, tb.GoBuild{Args: []string{stripped}}},
+		{"386", []tb.GoRelease{tb.CurrentGo, tb.NewestGo}, tb.GoBuild{Env: []string{"GOARCH=386"}, Args: []string{stripped}}},
+		{"pie", []tb.GoRelease{tb.CurrentGo, tb.NewestGo}, tb.GoBuild{Args: []string{"-buildmode=pie", stripped}}},
+		{"external", []tb.GoRelease{tb.CurrentGo}, tb.GoBuild{Env: cgo, Args: []string{stripped + " -linkmode=external"}}},
+		{"external pie", []tb.GoRelease{tb.OldestGo}, tb.GoBuild{Env: cgo, Args: []string{"-buildmode=pie", stripped + " -linkmode=external"}}},
+		{
+			"external pie with lld", []tb.GoRelease{tb.CurrentGo, tb.NewestGo},
+			tb.GoBuild{Env: cgo, Args: []string{"-buildmode=pie", stripped + " -linkmode=external -extldflags=-fuse-ld=lld"}},
+		},
 	}
-	for name, tool := range goTools() {
-		builds[name], builds[name+" stripped"] = tb.GoBuild{Tool: tool}, tb.GoBuild{Tool: tool, Args: []string{stripped}}
-	}
-	for name, build := range builds {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			if strings.Contains(name, "external") {
-				tb.Tool(t, "gcc")
-				tb.Tool(t, "ld.lld")
-			}
-			wantRuntimesOwnTraceback(t, build.Build(t, "parked"))
-		})
+	for _, b := range builds {
+		for _, release := range b.releases {
+			t.Run(string(release)+" "+b.name, func(t *testing.T) {
+				t.Parallel()
+				if slices.Equal(b.build.Env, cgo) {
+					tb.Tool(t, "gcc")
+					tb.Tool(t, "ld.lld")
+				}
+				wantRuntimesOwnTraceback(t, release.Build(t, b.build, "parked"))
+			})
+		}
 	}
 	for _, flags := range []string{"--stop=all", "--stop=none", "--symbolizer=delve"} {
 		t.Run(flags, func(t *testing.T) {
@@ -206,11 +205,14 @@ func wantRunningGoroutines(t *testing.T, program string, dumps int) {
 }
 
 func TestRunningGoroutinesComeFromTheirThreads(t *testing.T) {
-	for name, build := range map[string]tb.GoBuild{
-		"current": {Args: []string{stripped}}, "386": {Env: []string{"GOARCH=386"}, Args: []string{stripped}}, "go1.19": {Tool: goTools()["go1.19"]},
-	} {
-		t.Run(name, func(t *testing.T) { wantRunningGoroutines(t, build.Build(t, "parked"), 15) })
+	for _, release := range []tb.GoRelease{tb.OldestGo, tb.CurrentGo, tb.NewestGo} {
+		t.Run(string(release), func(t *testing.T) {
+			wantRunningGoroutines(t, release.Build(t, tb.GoBuild{Args: []string{stripped}}, "parked"), 15)
+		})
 	}
+	t.Run("386", func(t *testing.T) {
+		wantRunningGoroutines(t, tb.GoBuild{Env: []string{"GOARCH=386"}, Args: []string{stripped}}.Build(t, "parked"), 15)
+	})
 }
 
 // wantGoSignalStack catches a thread in Go's signal handler, where it is
@@ -260,10 +262,10 @@ func wantCallbacks(t *testing.T, program string) {
 
 func TestGoCGoCIsOneStack(t *testing.T) {
 	tb.Tool(t, "gcc")
-	for name, tool := range goTools() {
-		t.Run(name, func(t *testing.T) {
+	for _, release := range tb.GoReleases {
+		t.Run(string(release), func(t *testing.T) {
 			t.Parallel()
-			wantCallbacks(t, tb.GoBuild{Tool: tool, Env: []string{"CGO_ENABLED=1"}}.Build(t, "callbacks"))
+			wantCallbacks(t, release.Build(t, tb.GoBuild{Env: []string{"CGO_ENABLED=1"}}, "callbacks"))
 		})
 	}
 }

@@ -102,10 +102,7 @@ func (r *resolver) fromGoTable(fn pclntab.Func, addr uint64) []Call {
 	}
 	calls := make([]Call, len(found))
 	for i, call := range found {
-		calls[i] = Call{Function: call.Function, File: call.File, Line: call.Line, Wrapper: call.Wrapper}
-	}
-	for i, line := range fn.StartLines(addr) {
-		calls[i].StartLine = line
+		calls[i] = Call{Function: call.Function, File: call.File, Line: call.Line, StartLine: call.StartLine, Wrapper: call.Wrapper}
 	}
 	return calls
 }

@@ -70,7 +70,7 @@ func (t *Target) prepareGo(plan *source.Plan, round Round) {
 
 func (t *Target) openGo(m *module.Module) {
 	g := &t.golang
-	g.module, g.failure = m, errors.New("its function table is not in a format of Go 1.18 to 1.26")
+	g.module, g.failure = m, errors.New("its function table cannot be read")
 	if m.File.Go() == nil {
 		return
 	}
@@ -79,6 +79,7 @@ func (t *Target) openGo(m *module.Module) {
 		runtime, g.failure = goroutine.Open(goroutine.Program{
 			Arch: t.source.Arch(), File: m.File.File, Table: m.File.Go(), Bias: m.Bias,
 			Read: t.space.ReadAt, Mappings: t.space.Mappings,
+			Warn: func(err error) { t.session.Warn(m.Path + ": " + err.Error()) },
 		})
 	})
 	if fault != nil {

@@ -36,7 +36,8 @@ func TestCallsEqualTheRuntimes(t *testing.T) {
 	addr := uint64(pcs[0]) - bias - 1
 	fn, _ := table.Find(addr)
 	for _, got := range fn.Calls(addr) {
-		if want, _ := frames.Next(); got != (Call{Function: want.Function, File: want.File, Line: want.Line}) {
+		want, _ := frames.Next()
+		if got.Function != want.Function || got.File != want.File || got.Line != want.Line || got.Wrapper {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

@@ -14,7 +14,8 @@ type G struct {
 	// WaitSince is the monotonic time at which a collection first saw it waiting, or 0.
 	WaitSince int64
 	// M is the thread that runs it, and LockedM the one that it is locked to.
-	M, LockedM    uint64
+	M, LockedM uint64
+	// GoPC follows the go statement that started it, and StartPC is its first instruction.
 	GoPC, StartPC uint64
 	Labels        map[string]string
 
@@ -36,18 +37,29 @@ func (r *Runtime) parse(addr uint64, data []byte) G {
 		return G{}
 	}
 	g := G{
-		Addr: addr, ID: decode.Uint(data, r.g.id, 8),
-		M: r.at(data, r.g.m), LockedM: r.at(data, r.g.lockedM), GoPC: r.at(data, r.g.goPC), StartPC: r.at(data, r.g.startPC),
-		status: uint32(decode.Uint(data, r.g.status, 4)) &^ statusScan, reason: byte(decode.Uint(data, r.g.reason, 1)),
-		bounds: source.Span{Start: r.at(data, r.g.stack), End: r.at(data, r.g.stack+r.word())},
-		sp:     r.at(data, r.g.sp), pc: r.at(data, r.g.pc), lr: r.at(data, r.g.lr),
-		labelsAt: r.at(data, r.g.labels), sum: maphash.Bytes(seed, data),
+		Addr:     addr,
+		ID:       decode.Uint(data, r.g.id, 8),
+		M:        r.at(data, r.g.m),
+		LockedM:  r.at(data, r.g.lockedM),
+		GoPC:     r.at(data, r.g.goPC),
+		StartPC:  r.at(data, r.g.startPC),
+		status:   uint32(decode.Uint(data, r.g.status, 4)) &^ statusScan,
+		reason:   byte(decode.Uint(data, r.g.reason, 1)),
+		bounds:   source.Span{Start: r.at(data, r.g.stackLow), End: r.at(data, r.g.stackHigh)},
+		sp:       r.at(data, r.g.sp),
+		pc:       r.at(data, r.g.pc),
+		lr:       r.at(data, r.g.lr),
+		labelsAt: r.at(data, r.g.labels),
+		sum:      maphash.Bytes(seed, data),
 	}
 	if g.status == statusWaiting || g.status == statusSyscall || g.status == statusLeaked {
 		g.WaitSince = int64(decode.Uint(data, r.g.waitSince, 8))
 	}
+	// During a system call, the runtime may reuse the saved context.
 	if sp := r.at(data, r.g.syscallSP); sp != 0 && g.status != statusRunning {
-		g.sp, g.pc, g.lr = sp, r.at(data, r.g.syscallPC), 0
+		g.sp = sp
+		g.pc = r.at(data, r.g.syscallPC)
+		g.lr = 0
 	}
 	return g
 }
@@ -77,65 +89,4 @@ func (r *Runtime) Regs(g *G) (regs arch.Regs, returning bool) {
 		regs.Set(r.Arch.LR, g.lr)
 	}
 	return regs, g.pc != g.StartPC
-}
-
-// A Reading is a goroutine with the top of its stack.
-type Reading struct {
-	G
-	// Steady is set if the goroutine was parked, and did not move or change
-	// between before its stack was read and after.
-	Steady bool
-	stack  []byte
-	word   int
-}
-
-// Word implements walk.Memory.
-func (r *Reading) Word(addr uint64) (uint64, bool) {
-	data := decode.Slice(r.stack, addr-r.sp, uint64(r.word))
-	return decode.Uint(data, 0, r.word), data != nil
-}
-
-// BatchSize is how many goroutines to read at once. Larger batches take more
-// memory, and give each goroutine more time to move.
-const BatchSize = 1024
-
-// topOfStack is how much of each stack a batch holds.
-const topOfStack = 16 << 10
-
-// ReadBatch reads some goroutines while the program runs.
-func (r *Runtime) ReadBatch(addrs []uint64) []Reading {
-	structs := make([]source.Span, len(addrs))
-	for i, addr := range addrs {
-		structs[i] = source.Span{Start: addr, End: addr + min(r.g.size, ^addr)}
-	}
-	readings := make([]Reading, 0, len(addrs))
-	var stacks, again []source.Span
-	labels := map[uint64]map[string]string{}
-	for i, data := range r.gather(structs) {
-		g := r.parse(addrs[i], data)
-		if g.Dead() {
-			continue
-		}
-		if _, read := labels[g.labelsAt]; !read {
-			labels[g.labelsAt] = r.readLabels(g.labelsAt)
-		}
-		g.Labels = labels[g.labelsAt]
-		var top source.Span
-		if g.Parked() {
-			top = source.Span{Start: g.sp, End: g.sp + min(g.bounds.End-g.sp, topOfStack)}
-		}
-		readings, stacks, again = append(readings, Reading{G: g, word: r.Arch.Word}), append(stacks, top), append(again, structs[i])
-	}
-	for i, data := range r.gather(stacks) {
-		readings[i].stack = data
-	}
-	for i, data := range r.gather(again) {
-		readings[i].Steady = readings[i].Parked() && maphash.Bytes(seed, data) == readings[i].sum
-	}
-	return readings
-}
-
-// Unchanged reports whether a goroutine is still as it was read.
-func (r *Runtime) Unchanged(g *G) bool {
-	return maphash.Bytes(seed, r.bytes(g.Addr, r.g.size)) == g.sum
 }

@@ -11,6 +11,7 @@ import (
 const (
 	// maxGap is the most unwanted memory that is cheaper to read than to skip.
 	maxGap = 2048
+	// maxRun bounds one read.
 	maxRun = 128 << 10
 )
 
@@ -20,34 +21,46 @@ func (p *Program) gather(spans []source.Span) [][]byte {
 	order := make([]int32, len(spans))
 	var total uint64
 	for i, s := range spans {
-		order[i], total = int32(i), total+s.End-s.Start
+		order[i] = int32(i)
+		total += s.End - s.Start
 	}
 	slices.SortFunc(order, func(a, b int32) int { return cmp.Compare(spans[a].Start, spans[b].Start) })
-	results, arena := make([][]byte, len(spans)), make([]byte, 0, total)
+	results := make([][]byte, len(spans))
+	// All results share one allocation.
+	arena := make([]byte, 0, total)
 	var buffer []byte
 	for len(order) > 0 {
-		run, n := spans[order[0]], 1
-		for ; n < len(order); n++ {
-			next := spans[order[n]]
-			if next.Start > run.End+maxGap || next.End-run.Start > maxRun {
-				break
-			}
-			run.End = max(run.End, next.End)
-		}
-		buffer = slices.Grow(buffer[:0], int(run.End-run.Start))[:run.End-run.Start]
+		run, count := firstRun(spans, order)
+		size := int(run.End - run.Start)
+		buffer = slices.Grow(buffer[:0], size)[:size]
 		got := buffer[:p.Read(buffer, run.Start)]
-		for done, i := range order[:n] {
+		for done, i := range order[:count] {
 			data := decode.Slice(got, spans[i].Start-run.Start, spans[i].End-spans[i].Start)
 			if data == nil && done > 0 {
-				n = done // a hole ended the read: start again from here
+				// A hole ended the read, so the next run starts with this span.
+				count = done
 				break
 			}
 			if data != nil {
 				arena = append(arena, data...)
-				results[i] = arena[len(arena)-len(data) : len(arena) : len(arena)]
+				results[i] = slices.Clip(arena[len(arena)-len(data):])
 			}
 		}
-		order = order[n:]
+		order = order[count:]
 	}
 	return results
+}
+
+// firstRun returns the memory that one read should cover, and how many of the
+// spans lie in it. order lists the spans by address.
+func firstRun(spans []source.Span, order []int32) (run source.Span, count int) {
+	run = spans[order[0]]
+	for count = 1; count < len(order); count++ {
+		next := spans[order[count]]
+		if next.Start > run.End+maxGap || next.End-run.Start > maxRun {
+			break
+		}
+		run.End = max(run.End, next.End)
+	}
+	return run, count
 }

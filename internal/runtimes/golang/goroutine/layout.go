@@ -1,128 +1,160 @@
 package goroutine
 
 import (
-	"bytes"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
-
-	"gostack/internal/format/decode"
+	"slices"
 )
 
-// layout has the offsets of the fields that we read.
+// layout has the sizes of the runtime's structures, and the offsets of the
+// fields that we read.
 type layout struct {
-	g struct {
-		size, stack, m, status, id, waitSince, reason, lockedM uint64
-		syscallSP, syscallPC, goPC, startPC, labels            uint64
-		// These are in g.sched.
-		sp, pc, lr, self uint64
-	}
-	m struct {
-		size, g0, curg, procID, next, vdsoSP, vdsoPC uint64
-	}
-	// labelsInMap is set where pprof keeps labels in a map, and not in a slice.
-	labelsInMap bool
+	g      gLayout
+	m      mLayout
+	labels labelsForm
 }
 
-// Kinds of type, as in package reflect.
+// gLayout describes runtime.g, which is a goroutine.
+type gLayout struct {
+	size, stackLow, stackHigh, m, status, id, waitSince, reason uint64
+	lockedM, syscallSP, syscallPC, goPC, startPC, labels        uint64
+	// These are in g.sched, the context that a goroutine saves when it stops.
+	sp, pc, lr, self uint64
+}
+
+// mLayout describes runtime.m, which is a thread.
+type mLayout struct {
+	size, g0, curg, procID, next, vdsoSP, vdsoPC uint64
+}
+
+// These bound the reads that a descriptor can ask for.
 const (
-	kindMap    = 21
-	kindStruct = 25
-	kindMask   = 31
+	maxGSize    = 4 << 10
+	maxMSize    = 64 << 10
+	maxG0Offset = 256
 )
 
-// A descriptor starts with two words, eight bytes that end in the kind, two
-// more words, and the offset of the type's name.
-func (p *Program) kindAt() uint64     { return 2*p.word() + 7 }
-func (p *Program) nameAt() uint64     { return 4*p.word() + 8 }
-func (p *Program) commonSize() uint64 { return 4*p.word() + 16 }
-
-// findType returns the address of the descriptor of a named type of some
-// kind, or 0. Names and their offsets are the same in the file as in memory.
-func (p *Program) findType(name string, kind uint64) uint64 {
-	span := p.Table.Types
-	types := decode.Clip(p.File.At(span.Start), 0, span.End-span.Start)
-	// A type shares its name's bytes with its pointer type: flags, length, text.
-	encoded := append([]byte{byte(len(name) + 1), '*'}, name...)
-	nameOffset := bytes.Index(types, encoded) - 1
-	if nameOffset < 0 {
-		return 0
-	}
-	reference := binary.LittleEndian.AppendUint32(nil, uint32(nameOffset))
-	for from := 0; ; from++ {
-		at := bytes.Index(types[from:], reference)
-		if at < 0 {
-			return 0
+// learnLayout reads the layout from the program's type descriptors.
+func (r *Runtime) learnLayout() error {
+	var firstErr error
+	for _, place := range r.Table.Types {
+		descriptor := r.findType(place, "runtime.g", kindStruct)
+		if descriptor == 0 {
+			continue
 		}
-		from += at
-		start := uint64(from) - p.nameAt()
-		if start%p.word() == 0 && decode.Uint(types, start+p.kindAt(), 1)&kindMask == kind {
-			return span.Start + start + p.Bias
+		err := r.learnStructs(descriptor)
+		if err == nil {
+			r.labels = r.learnLabels(place)
+			return nil
 		}
+		firstErr = cmp.Or(firstErr, err)
 	}
+	return cmp.Or(firstErr, errors.New("it has no type descriptor for runtime.g"))
 }
 
-type field struct{ offset, typ uint64 }
+func (r *Runtime) learnStructs(gDescriptor uint64) error {
+	word := r.word()
+	check := &layoutCheck{program: &r.Program, scale: 1}
+	g := check.open("g", gDescriptor)
+	// Go 1.18 doubles each offset, to keep a flag in its lowest bit. The
+	// compiler fixes the stack's two bounds as the first field of g.
+	if len(g.fields) > 1 && g.fields[1].offset == 4*word && r.sizeOf(g.fields[0].descriptor) == 2*word {
+		check.scale = 2
+	}
+	bounds := g.inner("stack")
+	sched := g.inner("sched")
+	r.g = gLayout{
+		size:      g.size,
+		stackLow:  bounds.offset("lo", word),
+		stackHigh: bounds.offset("hi", word),
+		m:         g.offset("m", word),
+		status:    g.offset("atomicstatus", 4),
+		id:        g.offset("goid", 8),
+		waitSince: g.offset("waitsince", 8),
+		reason:    g.offset("waitreason", 1),
+		lockedM:   g.offset("lockedm", word),
+		syscallSP: g.offset("syscallsp", word),
+		syscallPC: g.offset("syscallpc", word),
+		goPC:      g.offset("gopc", word),
+		startPC:   g.offset("startpc", word),
+		labels:    g.offset("labels", word),
+		sp:        sched.offset("sp", word),
+		pc:        sched.offset("pc", word),
+		lr:        sched.offset("lr", word),
+		self:      sched.offset("g", word),
+	}
+	m := check.open("m", r.elementOf(g.field("m").descriptor))
+	r.m = mLayout{
+		size:   m.size,
+		g0:     m.offset("g0", word),
+		curg:   m.offset("curg", word),
+		procID: m.offset("procid", 8),
+		next:   m.offset("alllink", word),
+		vdsoSP: m.offset("vdsoSP", word),
+		vdsoPC: m.offset("vdsoPC", word),
+	}
+	if check.err == nil && (r.g.size > maxGSize || r.m.size > maxMSize || r.m.g0 > maxG0Offset) {
+		return errors.New("its runtime.g and runtime.m are not of a shape that we know")
+	}
+	return check.err
+}
 
-// A structType is a struct's descriptor, read from memory.
+// A layoutCheck keeps the first way in which some structs are not as we read them.
+type layoutCheck struct {
+	program *Program
+	// scale is what the descriptors have multiplied each offset by.
+	scale uint64
+	err   error
+}
+
+func (c *layoutCheck) fail(err error) { c.err = cmp.Or(c.err, err) }
+
+// A structType is a struct whose fields are checked as they are asked for.
 type structType struct {
-	name    string
-	size    uint64
-	fields  map[string]field
-	missing *error
+	check *layoutCheck
+	name  string
+	// base is the struct's offset in the outermost one that holds it.
+	base, size uint64
+	fields     []field
 }
 
-func (p *Program) readStruct(name string, descriptor uint64, missing *error) structType {
-	const maxFields, maxSize = 512, 64 << 10
-	w := p.word()
-	header := p.bytes(descriptor, p.commonSize()+3*w)
-	s := structType{name: name, size: min(p.at(header, 0), maxSize), fields: map[string]field{}, missing: missing}
-	count := min(p.at(header, p.commonSize()+2*w), maxFields)
-	for c := decode.At(p.bytes(p.at(header, p.commonSize()+w), 3*w*count), 0); c.More(); {
-		var text [64]byte
-		p.Read(text[:], c.Uint(p.Arch.Word))
-		typ, offset := c.Uint(p.Arch.Word), c.Uint(p.Arch.Word)
-		s.fields[string(decode.Clip(text[:], 2, uint64(text[1])))] = field{offset, typ}
-	}
-	return s
+func (c *layoutCheck) open(name string, descriptor uint64) structType {
+	return structType{check: c, name: name, size: c.program.sizeOf(descriptor), fields: c.program.fieldsOf(descriptor)}
 }
 
+// field returns a field, which must lie before the next one and inside the struct.
 func (s structType) field(name string) field {
-	f, ok := s.fields[name]
-	// Offsets decide how much is read. Go 1.18's are doubled.
-	if (!ok || f.offset >= 2*s.size) && *s.missing == nil {
-		*s.missing = fmt.Errorf("its runtime.%s has no field %s", s.name, name)
+	i := slices.IndexFunc(s.fields, func(f field) bool { return f.name == name })
+	if i < 0 {
+		s.check.fail(fmt.Errorf("its runtime.%s has no field %s", s.name, name))
+		return field{}
+	}
+	f := s.fields[i]
+	f.offset /= s.check.scale
+	limit := s.size
+	if i+1 < len(s.fields) {
+		limit = min(limit, s.fields[i+1].offset/s.check.scale)
+	}
+	if f.offset > limit || s.check.program.sizeOf(f.descriptor) > limit-f.offset {
+		s.check.fail(fmt.Errorf("its runtime.%s has no room for the field %s", s.name, name))
 	}
 	return f
 }
 
-func (r *Runtime) learnLayout() (err error) {
-	descriptor := r.findType("runtime.g", kindStruct)
-	if descriptor == 0 {
-		return errors.New("it has no type descriptor for runtime.g")
+// offset returns the offset of a field that we read as so many bytes.
+func (s structType) offset(name string, size uint64) uint64 {
+	f := s.field(name)
+	if actual := s.check.program.sizeOf(f.descriptor); actual != size {
+		s.check.fail(fmt.Errorf("its runtime.%s.%s has %d bytes, and not %d", s.name, name, actual, size))
 	}
-	g := r.readStruct("g", descriptor, &err)
-	sched := r.readStruct("gobuf", g.field("sched").typ, &err)
-	m := r.readStruct("m", r.pointer(g.field("m").typ+r.commonSize()), &err)
-	// Go 1.18 keeps a flag in the lowest bit of an offset.
-	scale := max(g.field("stackguard0").offset/(2*r.word()), 1)
-	for into, from := range map[*uint64]uint64{
-		&r.g.stack: g.field("stack").offset, &r.g.m: g.field("m").offset, &r.g.status: g.field("atomicstatus").offset,
-		&r.g.id: g.field("goid").offset, &r.g.waitSince: g.field("waitsince").offset, &r.g.reason: g.field("waitreason").offset,
-		&r.g.lockedM: g.field("lockedm").offset, &r.g.labels: g.field("labels").offset,
-		&r.g.syscallSP: g.field("syscallsp").offset, &r.g.syscallPC: g.field("syscallpc").offset,
-		&r.g.goPC: g.field("gopc").offset, &r.g.startPC: g.field("startpc").offset,
-		&r.g.sp: g.field("sched").offset + sched.field("sp").offset, &r.g.pc: g.field("sched").offset + sched.field("pc").offset,
-		&r.g.lr: g.field("sched").offset + sched.field("lr").offset, &r.g.self: g.field("sched").offset + sched.field("g").offset,
-		&r.m.g0: m.field("g0").offset, &r.m.curg: m.field("curg").offset, &r.m.procID: m.field("procid").offset,
-		&r.m.next: m.field("alllink").offset, &r.m.vdsoSP: m.field("vdsoSP").offset, &r.m.vdsoPC: m.field("vdsoPC").offset,
-	} {
-		*into = from / scale
-	}
-	r.g.size, r.m.size = g.size, m.size
-	if err == nil && (g.size < 8*r.word() || g.size > 4096 || r.m.g0 > 256) {
-		return errors.New("its runtime.g and runtime.m are not of a shape that we know")
-	}
-	r.labelsInMap = r.findType("pprof.labelMap", kindMap) != 0
-	return err
+	return s.base + f.offset
+}
+
+// inner returns a field that is a struct itself.
+func (s structType) inner(name string) structType {
+	f := s.field(name)
+	inner := s.check.open(s.name+"."+name, f.descriptor)
+	inner.base = s.base + f.offset
+	return inner
 }

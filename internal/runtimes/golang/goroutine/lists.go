@@ -9,6 +9,8 @@ const (
 	// maxScan bounds the search of a segment. The linker sorts variables by
 	// size, and the ones we want are small.
 	maxScan = 16 << 20
+	// scanChunk is how much of it is read at once.
+	scanChunk = 32 << 10
 	// MaxGoroutines bounds the goroutines of one process, dead ones included.
 	MaxGoroutines = 16 << 20
 	maxThreads    = 1 << 17
@@ -17,33 +19,51 @@ const (
 // findLists searches the variables for runtime.allgs, a slice of pointers to
 // goroutines, and for runtime.allm, a list of threads.
 func (r *Runtime) findLists() {
-	const chunk = 32 << 10
-	w, bss, mappings := r.word(), r.Table.BSS, r.Mappings()
-	writable := func(addr uint64) bool {
-		m := mappings.Find(addr)
-		return addr%w == 0 && m != nil && m.Write && (m.Inode == 0 || addr-r.Bias-r.Table.Data.Start < bss.End-r.Table.Data.Start)
-	}
-	for from := uint64(0); from < min(bss.End-bss.Start, maxScan) && len(r.allgs) == 0; from += chunk {
+	bss := r.Table.BSS
+	size := bss.End - bss.Start
+	mappings := r.Mappings()
+	for from := uint64(0); from < min(size, maxScan) && len(r.allgs) == 0; from += scanChunk {
 		base := bss.Start + r.Bias + from
-		data := r.bytes(base, min(chunk+2*w, bss.End-bss.Start-from))
-		var places []uint64
-		var firstWords []source.Span
-		for at := uint64(0); at < min(chunk, uint64(len(data))); at += w {
-			if target := r.at(data, at); target != 0 && writable(target) {
-				places, firstWords = append(places, at), append(firstWords, source.Span{Start: target, End: target + r.m.g0 + w})
-			}
-		}
-		for i, first := range r.gather(firstWords) {
-			at, target := places[i], firstWords[i].Start
-			length, capacity := r.at(data, at+w), r.at(data, at+2*w)
-			if g := r.at(first, 0); length > 0 && length <= capacity && capacity <= 2*MaxGoroutines && writable(g) && r.isG(g) {
-				r.allgs = append(r.allgs, base+at)
-			}
-			if g0 := r.at(first, r.m.g0); writable(g0) && r.pointer(g0+r.g.m) == target {
-				r.allm = append(r.allm, base+at)
-			}
+		// A slice that starts in the chunk's last word has two more.
+		r.scanVariables(base, r.bytes(base, min(scanChunk+2*r.word(), size-from)), mappings)
+	}
+}
+
+// scanVariables tests the variables in data, which was read at base.
+func (r *Runtime) scanVariables(base uint64, data []byte, mappings source.Mappings) {
+	word := r.word()
+	var offsets []uint64
+	var targets []source.Span
+	for at := uint64(0); at < min(scanChunk, uint64(len(data))); at += word {
+		if target := r.at(data, at); r.mayBeObject(target, mappings) {
+			offsets = append(offsets, at)
+			targets = append(targets, source.Span{Start: target, End: target + r.m.g0 + word})
 		}
 	}
+	for i, target := range r.gather(targets) {
+		at := offsets[i]
+		length := r.at(data, at+word)
+		capacity := r.at(data, at+2*word)
+		isSlice := length > 0 && length <= capacity && capacity <= 2*MaxGoroutines
+		if g := r.at(target, 0); isSlice && r.mayBeObject(g, mappings) && r.isG(g) {
+			r.allgs = append(r.allgs, base+at)
+		}
+		// A thread's g0 points back at the thread.
+		if g0 := r.at(target, r.m.g0); r.mayBeObject(g0, mappings) && r.pointer(g0+r.g.m) == targets[i].Start {
+			r.allm = append(r.allm, base+at)
+		}
+	}
+}
+
+// mayBeObject reports whether an address is in anonymous memory or among the
+// variables. Reading any other mapping could wait for a file.
+func (r *Runtime) mayBeObject(addr uint64, mappings source.Mappings) bool {
+	if addr == 0 || addr%r.word() != 0 {
+		return false
+	}
+	variables := source.Span{Start: r.Table.Data.Start + r.Bias, End: r.Table.BSS.End + r.Bias}
+	m := mappings.Find(addr)
+	return m != nil && m.Write && (m.Inode == 0 || variables.Holds(addr))
 }
 
 // isG tests for a goroutine, whose saved context points back at it.
@@ -54,8 +74,11 @@ func (r *Runtime) List() []uint64 {
 	var array, length uint64
 	for _, variable := range r.allgs {
 		header := r.bytes(variable, 2*r.word())
-		if p, n := r.at(header, 0), r.at(header, r.word()); n > length && n <= MaxGoroutines && r.isG(r.pointer(p)) {
-			array, length = p, n
+		start := r.at(header, 0)
+		count := r.at(header, r.word())
+		if count > length && count <= MaxGoroutines && r.isG(r.pointer(start)) {
+			array = start
+			length = count
 		}
 	}
 	var all []uint64
@@ -75,11 +98,14 @@ func (r *Runtime) List() []uint64 {
 // Threads maps the ids of the runtime's threads, as the process knows them,
 // to the addresses of their runtime.m.
 func (r *Runtime) Threads() map[int]uint64 {
-	if len(r.allm) == 0 { // its head was newer than the mappings
+	// The newest thread heads the list, and may have been in memory that the
+	// mappings did not have yet.
+	if len(r.allm) == 0 {
 		r.allgs = nil
 		r.findLists()
 	}
-	threads, seen := map[int]uint64{}, map[uint64]bool{}
+	threads := map[int]uint64{}
+	seen := map[uint64]bool{}
 	for _, variable := range r.allm {
 		for m := r.pointer(variable); m != 0 && !seen[m] && len(seen) < maxThreads; {
 			seen[m] = true

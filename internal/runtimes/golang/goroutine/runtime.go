@@ -5,7 +5,6 @@ package goroutine
 
 import (
 	"errors"
-	"fmt"
 
 	"gostack/internal/arch"
 	"gostack/internal/format/decode"
@@ -23,33 +22,51 @@ type Program struct {
 	// Read reads the process's memory, and returns how many bytes it could.
 	Read     func(p []byte, addr uint64) int
 	Mappings func() source.Mappings
+	// Warn, unless it is nil, is told of a part of the goroutines that cannot
+	// be read. It may be told the same many times.
+	Warn func(error)
 }
 
 // A Runtime is the Go runtime of one process.
 type Runtime struct {
 	Program
 	layout
-	// allgs and allm are the addresses of variables that look like those.
-	// Whichever leads to the most at the time is the real one.
+	// allgs and allm have the addresses of the variables that look like the
+	// runtime's lists of goroutines and of threads. A look-alike leads to only
+	// part of a list.
 	allgs, allm []uint64
-	reasonsAt   uint64
-	reasons     map[byte]string
+	// reasonsAt is the address of the array of wait reasons, or 0.
+	reasonsAt uint64
+	reasons   map[byte]string
 }
 
 // ErrStarting means that the runtime has no goroutine yet.
 var ErrStarting = errors.New("its list of goroutines was not found; it may not have started yet")
 
-// Open reads a program's runtime. Call it under elffile.Guard.
+// Open reads a program's runtime, and refuses one whose structures are not as
+// this package reads them. Call it under elffile.Guard.
 func Open(p Program) (*Runtime, error) {
+	if p.Table.BSS == (pclntab.Span{}) {
+		return nil, errors.New("its module data does not list its variables as Go 1.18 to 1.27 do")
+	}
 	r := &Runtime{Program: p, reasons: map[byte]string{}}
 	if err := r.learnLayout(); err != nil {
 		return nil, err
 	}
-	if r.findLists(); len(r.allgs) == 0 {
+	r.findLists()
+	if len(r.allgs) == 0 {
 		return nil, ErrStarting
 	}
-	r.findReasons()
+	if err := r.learnStates(); err != nil {
+		return nil, err
+	}
 	return r, nil
+}
+
+func (p *Program) warn(err error) {
+	if p.Warn != nil {
+		p.Warn(err)
+	}
 }
 
 func (p *Program) word() uint64 { return uint64(p.Arch.Word) }
@@ -77,60 +94,4 @@ const maxText = 1024
 // text returns the Go string whose header starts data.
 func (p *Program) text(header []byte) string {
 	return string(p.bytes(p.at(header, 0), min(p.at(header, p.word()), maxText)))
-}
-
-// findReasons finds runtime.waitReasonStrings, whose numbering changes with
-// each release but whose start has not.
-func (r *Runtime) findReasons() {
-	const second, third = "GC assist marking", "IO wait"
-	w := r.word()
-	data := r.bytes(r.Table.Data.Start+r.Bias, min(r.Table.Data.End-r.Table.Data.Start, maxScan))
-	for at := uint64(0); at+6*w <= uint64(len(data)); at += w {
-		if r.at(data, at+3*w) == uint64(len(second)) && r.at(data, at+5*w) == uint64(len(third)) &&
-			r.text(data[at+2*w:]) == second {
-			r.reasonsAt = r.Table.Data.Start + r.Bias + at
-			return
-		}
-	}
-}
-
-// Values of runtime.g's status. Debuggers rely on them, so they do not change.
-const (
-	statusIdle      = 0
-	statusRunning   = 2
-	statusSyscall   = 3
-	statusWaiting   = 4
-	statusDead      = 6
-	statusCopystack = 8
-	statusLeaked    = 10
-	statusDeadExtra = 11
-	statusScan      = 0x1000
-)
-
-var statusNames = map[uint32]string{
-	0: "idle", 1: "runnable", 2: "running", 3: "syscall", 4: "waiting", 8: "copystack", 9: "preempted", 10: "leaked",
-}
-
-// StatusName returns the runtime's word for a status.
-func StatusName(status uint32) string {
-	if name, known := statusNames[status&^statusScan]; known {
-		return name
-	}
-	return fmt.Sprintf("status %d", status)
-}
-
-// State returns what the runtime's own traceback prints in brackets.
-func (r *Runtime) State(g *G) string {
-	if g.status != statusWaiting && g.status != statusLeaked || g.reason == 0 || r.reasonsAt == 0 {
-		return StatusName(g.status)
-	}
-	reason, known := r.reasons[g.reason]
-	if !known {
-		reason = r.text(r.bytes(r.reasonsAt+2*r.word()*uint64(g.reason), 2*r.word()))
-		r.reasons[g.reason] = reason
-	}
-	if g.status == statusLeaked {
-		return reason + " (leaked)"
-	}
-	return reason
 }

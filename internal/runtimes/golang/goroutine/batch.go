@@ -1,0 +1,72 @@
+package goroutine
+
+import (
+	"hash/maphash"
+
+	"gostack/internal/format/decode"
+	"gostack/internal/source"
+)
+
+// A Reading is a goroutine with the top of its stack.
+type Reading struct {
+	G
+	// Steady is set if the goroutine was parked, and was the same before and
+	// after its stack was read.
+	Steady bool
+	stack  []byte
+	word   int
+}
+
+// Word implements walk.Memory.
+func (r *Reading) Word(addr uint64) (uint64, bool) {
+	data := decode.Slice(r.stack, addr-r.sp, uint64(r.word))
+	return decode.Uint(data, 0, r.word), data != nil
+}
+
+// BatchSize is how many goroutines to read at once. Larger batches take more
+// memory, and give each goroutine more time to move.
+const BatchSize = 1024
+
+// topOfStack is how much of each stack a batch holds.
+const topOfStack = 16 << 10
+
+// ReadBatch reads some goroutines while the program runs, and leaves out the
+// dead ones. It reads each runtime.g, then each stack, and then each g again.
+func (r *Runtime) ReadBatch(addrs []uint64) []Reading {
+	structs := make([]source.Span, len(addrs))
+	for i, addr := range addrs {
+		structs[i] = source.Span{Start: addr, End: addr + min(r.g.size, ^addr)}
+	}
+	readings := make([]Reading, 0, len(addrs))
+	var stacks, again []source.Span
+	labels := map[uint64]map[string]string{}
+	for i, data := range r.gather(structs) {
+		g := r.parse(addrs[i], data)
+		if g.Dead() {
+			continue
+		}
+		if _, read := labels[g.labelsAt]; !read {
+			labels[g.labelsAt] = r.readLabels(g.labelsAt)
+		}
+		g.Labels = labels[g.labelsAt]
+		var top source.Span
+		if g.Parked() {
+			top = source.Span{Start: g.sp, End: g.sp + min(g.bounds.End-g.sp, topOfStack)}
+		}
+		readings = append(readings, Reading{G: g, word: r.Arch.Word})
+		stacks = append(stacks, top)
+		again = append(again, structs[i])
+	}
+	for i, data := range r.gather(stacks) {
+		readings[i].stack = data
+	}
+	for i, data := range r.gather(again) {
+		readings[i].Steady = readings[i].Parked() && maphash.Bytes(seed, data) == readings[i].sum
+	}
+	return readings
+}
+
+// Unchanged reports whether a goroutine is still as it was read.
+func (r *Runtime) Unchanged(g *G) bool {
+	return maphash.Bytes(seed, r.bytes(g.Addr, r.g.size)) == g.sum
+}
