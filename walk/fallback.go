@@ -10,17 +10,14 @@ import (
 // withoutTable finds a caller where no table covers the address.
 func (c *cursor) withoutTable(caller *frame) stack.End {
 	if !c.site.executable || c.code.Generated(c.lookup(c.site)) {
-		// A JIT's frames are built by many hands, but it keeps the chain if asked.
-		end := c.byFramePointer(caller)
-		if end == onward {
-			end = c.check(caller)
-		}
-		return end
+		// A JIT's code follows no convention that could be read from it, but
+		// most keep the chain of records.
+		return c.byFramePointer(caller)
 	}
 	// Code comes before the record, because in a function that makes none the
 	// frame pointer is still an outer function's, and would skip frames.
-	end := c.byCode(caller)
-	if end == onward {
+	codeEnd := c.byCode(caller)
+	if codeEnd == onward {
 		return onward
 	}
 	// If the return address is in a register, whatever is on the stack belongs to others.
@@ -29,47 +26,66 @@ func (c *cursor) withoutTable(caller *frame) stack.End {
 			return c.guessLinkRegister(row, caller)
 		}
 	}
-	recordEnd := c.byRecord(caller)
-	if recordEnd == onward && c.check(caller) == onward && c.verdict(caller) == machine.Yes {
+	var recorded frame
+	verdict, recordEnd := c.byTestedRecord(&recorded)
+	if verdict != machine.Yes && c.exact && c.byLeaf(caller) && c.verdict(caller) != machine.No {
 		return onward
 	}
-	if c.exact && c.byLeaf(caller) && c.verdict(caller) != machine.No {
+	switch {
+	case verdict != machine.No:
+		*caller = recorded
 		return onward
-	}
-	if c.byRecord(caller) == onward && c.check(caller) == onward && c.verdict(caller) != machine.No {
-		return onward
-	}
-	if c.lastRecord || recordEnd == stack.Complete {
+	case c.lastRecord, recordEnd == stack.Complete:
 		return stack.Complete
-	}
-	if c.byGuess(caller) {
+	case c.byGuess(caller):
 		return onward
-	}
-	if end == stack.Unreadable {
-		return end
+	case codeEnd == stack.Unreadable:
+		return stack.Unreadable
 	}
 	return stack.NoUnwindInfo
 }
 
+// byTestedRecord follows the frame record, and puts the caller to the call test.
+func (c *cursor) byTestedRecord(caller *frame) (machine.Verdict, stack.End) {
+	end := c.byRecord(caller)
+	if end != onward || c.check(caller) != onward {
+		return machine.No, end
+	}
+	if c.arch == arch.I386 {
+		c.undoRealignment(caller)
+	}
+	// If the function made no record, these words are an outer function's
+	// record, or only look like one.
+	if c.lacksRecord() {
+		caller.foundBy = stack.ByGuess
+	}
+	return c.verdict(caller), onward
+}
+
 // byCode reads the function's stack adjustments from its instructions.
 func (c *cursor) byCode(caller *frame) stack.End {
+	layout := c.frameOf(c.site)
 	end := stack.NoUnwindInfo
 	try := func(row *cfi.Row) bool {
-		if row == nil {
-			return false
-		}
 		result := c.apply(row, &c.regs, caller)
 		if result == stack.Unreadable {
 			end = result
 		}
-		return result == onward && c.check(caller) == onward && c.verdict(caller) != machine.No
+		if result != onward {
+			return false
+		}
+		caller.descended = layout.LeftStack && c.bottom(caller) < c.floor
+		if c.check(caller) != onward || c.verdict(caller) == machine.No {
+			return false
+		}
+		return row.CFA.Reg != c.arch.SP || c.corroborate(caller)
 	}
-	for _, row := range c.frameOf(c.site).Rows {
+	for _, row := range layout.Rows {
 		if try(row) {
 			return onward
 		}
 	}
-	if try(c.returnRow(c.site)) {
+	if row := c.returnRow(c.site); row != nil && try(row) {
 		return onward
 	}
 	return end
@@ -96,22 +112,25 @@ func (c *cursor) derivePointers(regs *arch.Regs) {
 // recoverRegisters applies the site's row when a register that it needs is
 // unknown, as most are in a thread that was read in place.
 func (c *cursor) recoverRegisters(caller *frame) stack.End {
+	_, haveSP := c.regs.Get(c.arch.SP)
 	regs := c.regs
 	c.derivePointers(&regs)
 	end := c.apply(c.site.row, &regs, caller)
-	if end == stack.Unreadable || end == onward && (c.verdict(caller) != machine.No || c.siteAt(caller.regs.Value(c.arch.PC), false).planted) {
+	if end == stack.Unreadable {
 		return end
 	}
-	if c.options.Unwind != Auto {
-		return stack.MissingRegister
+	if end == onward && c.fits(caller) && (!haveSP || c.corroborate(caller)) {
+		return onward
 	}
-	if _, known := c.regs.Get(c.arch.SP); !known {
-		if c.byRecord(caller) == onward && c.verdict(caller) != machine.No {
+	switch {
+	case c.options.Unwind != Auto:
+	case !haveSP:
+		if verdict, _ := c.byTestedRecord(caller); verdict != machine.No {
 			return onward
 		}
-	} else if c.site.row.Return.Kind == cfi.InRegister {
+	case c.site.row.Return.Kind == cfi.InRegister:
 		return c.guessLinkRegister(c.site.row, caller)
-	} else if c.byGuess(caller) {
+	case c.byGuess(caller):
 		return onward
 	}
 	return stack.MissingRegister

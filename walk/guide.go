@@ -25,7 +25,7 @@ func (c *cursor) byGuide(caller *frame) (end stack.End, claimed bool) {
 	if !havePC || !haveSP {
 		return stack.MissingRegister, true
 	}
-	*caller = frame{regs: regs, foundBy: stack.ByRuntime, crossed: sp < c.floor}
+	*caller = frame{regs: regs, foundBy: stack.ByRuntime, descended: sp < c.floor}
 	c.setPC(caller, pc)
 	return onward, true
 }

@@ -14,37 +14,66 @@ func (c *cursor) byLeaf(caller *frame) bool {
 		// A call through a bad pointer has done nothing but leave its return address.
 		return c.atEntry(0, caller) == onward
 	}
-	// The function's own code says most: a push of the frame register may be
-	// the third of six in a function that never makes a record.
-	if found, hasRecord := c.withoutRecord(caller); found || hasRecord {
-		return found
+	// The whole function's code comes before the next instruction, because a
+	// function that never makes a record may push the frame register all the same.
+	if c.frameOf(c.site).HasRecord {
+		return false
+	}
+	if c.withoutRecord(caller) {
+		return true
 	}
 	if words, decided := c.reader.ReturnSlot(c.site.PC); decided {
 		return c.atEntry(words, caller) == onward
 	}
-	if row := c.returnRow(c.site); row != nil && row.CFA.Reg == c.arch.SP && c.apply(row, &c.regs, caller) == onward && c.verdict(caller) != machine.No {
-		caller.foundBy = stack.ByLeaf
-		return true
+	if row := c.returnRow(c.site); row != nil {
+		// Code that returns by way of the frame pointer has its record in place.
+		if row.CFA.Reg == c.framePointer() {
+			return false
+		}
+		if row.CFA.Reg == c.arch.SP && c.apply(row, &c.regs, caller) == onward && c.verdict(caller) != machine.No {
+			caller.foundBy = stack.ByLeaf
+			return true
+		}
 	}
+	return c.guessLeaf(caller)
+}
+
+// guessLeaf is for a function whose code decides nothing. The word at sp, or
+// the link register, is its return address if it has no frame, and may be left
+// over from an earlier call if it has one. So the result is a guess.
+func (c *cursor) guessLeaf(caller *frame) bool {
 	if c.atEntry(0, caller) != onward || c.verdict(caller) == machine.No {
 		return false
 	}
 	// If the record names the same caller, it is this function's own, and the
 	// candidate only a copy.
 	var recorded frame
-	return c.byRecord(&recorded) != onward || recorded.regs.Value(c.arch.PC) != caller.regs.Value(c.arch.PC)
+	if c.byRecord(&recorded) == onward && recorded.regs.Value(c.arch.PC) == caller.regs.Value(c.arch.PC) {
+		return false
+	}
+	caller.foundBy = stack.ByGuess
+	return true
 }
 
 // withoutRecord finds the caller of a function whose code shows that it has no
-// record at this point, or says that it has one.
-func (c *cursor) withoutRecord(caller *frame) (found, hasRecord bool) {
-	frame := c.frameOf(c.site)
-	if frame.HasRecord || len(frame.Rows) == 0 {
-		return false, frame.HasRecord
+// record at this point.
+func (c *cursor) withoutRecord(caller *frame) bool {
+	if !c.lacksRecord() {
+		return false
 	}
-	found = c.apply(frame.Rows[len(frame.Rows)-1], &c.regs, caller) == onward && c.verdict(caller) != machine.No
+	rows := c.frameOf(c.site).Rows
+	if c.apply(rows[len(rows)-1], &c.regs, caller) != onward || c.verdict(caller) == machine.No {
+		return false
+	}
 	caller.foundBy = stack.ByLeaf
-	return found, false
+	return true
+}
+
+// lacksRecord reports whether the function's code shows that the frame pointer
+// does not point at a record of its own.
+func (c *cursor) lacksRecord() bool {
+	layout := c.frameOf(c.site)
+	return len(layout.Rows) > 0 && !layout.HasRecord
 }
 
 // atEntry unwinds a function that has pushed nothing, or only the frame pointer.
@@ -52,7 +81,8 @@ func (c *cursor) atEntry(pushed uint64, caller *frame) stack.End {
 	word := int64(c.arch.Word)
 	row := cfi.Row{CFA: cfi.Register(c.arch.SP, 0), Return: cfi.Register(c.arch.LR, 0), From: stack.ByLeaf}
 	if c.arch.LR == arch.NoReg {
-		row.CFA.Offset, row.Return = word*int64(pushed+1), cfi.Slot(-word)
+		row.CFA.Offset = word * int64(pushed+1)
+		row.Return = cfi.Slot(-word)
 	}
 	return c.apply(&row, &c.regs, caller)
 }

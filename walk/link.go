@@ -1,78 +1,107 @@
 package walk
 
 import (
+	"slices"
+
 	"gostack/internal/format/cfi"
-	"gostack/internal/format/machine"
 	"gostack/stack"
 )
 
 // guessLinkRegister finds the caller of a function that keeps its return
 // address in a register which reading in place does not give: any leaf on ARM,
-// and Go's vfork on x86.
+// and Go's vfork on x86. It lists the calls that fit the stack, and gives up
+// unless exactly one is left.
 func (c *cursor) guessLinkRegister(row *cfi.Row, caller *frame) stack.End {
-	if !c.exact || !c.byCallersCaller(row, caller) && !c.byOnlyCaller(row, caller) {
+	if !c.exact || c.onTrial {
 		return stack.MissingRegister
 	}
+	trial := c.newTrial()
+	found := c.linksFromStack(trial, row)
+	if len(found) == 0 {
+		found = c.linksFromCode(trial, row)
+	}
+	if len(found) != 1 || trial.exhausted() {
+		return stack.MissingRegister
+	}
+	*caller = found[0].caller
 	caller.foundBy = stack.ByGuess
 	return onward
 }
 
-// byCallersCaller uses the caller's own return address, which is on the stack.
-// The call before that names the caller, and one of the caller's calls to this
-// function must then lead back to that address.
-func (c *cursor) byCallersCaller(row *cfi.Row, caller *frame) bool {
+// linksFromStack uses the caller's own return address, which is on the stack.
+// The call before that address names the caller, and one of the caller's calls
+// to this function must then lead back to it.
+func (c *cursor) linksFromStack(trial *trial, row *cfi.Row) []candidate {
 	const words = 1024
+	var found []candidate
+	var tried []uint64
 	for i := range uint64(words) {
 		outer, ok := c.word(c.floor + i*uint64(c.arch.Word))
-		if !ok {
+		if !ok || trial.exhausted() {
 			break
 		}
-		if outer &= c.options.AddressMask; !c.code.Executable(c.arch.CodeAddress(outer)) {
+		outer &= c.options.AddressMask
+		if !c.code.Executable(c.arch.CodeAddress(outer)) || slices.Contains(tried, outer) || anyLeadsTo(found, outer) {
 			continue
 		}
-		for _, call := range c.reader.CallsBefore(outer) {
-			if !call.Known {
-				continue
-			}
-			for _, ret := range c.reader.CallSites(call.Target, c.identify(c.site).Place) {
-				if next, fits := c.tryLink(row, ret, caller); fits && next == outer {
-					return true
-				}
+		tried = append(tried, outer)
+		// Nothing tells one function's calls apart, so the first stands for all of them.
+		for _, ret := range c.callsUnder(outer) {
+			if link, fits := c.tryLink(trial, row, ret); fits && link.pcs[1] == outer {
+				found = append(found, link)
+				break
 			}
 		}
 	}
-	return false
+	return found
 }
 
-// byOnlyCaller is for a caller that was itself called through a pointer, as a
-// thread's function is. It searches all code for calls to this function, and
-// accepts one only if no other fits the stack.
-func (c *cursor) byOnlyCaller(row *cfi.Row, caller *frame) bool {
-	if c.site.callSites == nil {
-		sites := c.reader.AllCallSites(c.code.Spans(), c.identify(c.site).Place)
-		c.site.callSites = &sites
+// callsUnder returns the return addresses of the calls to this function that
+// are made by the function which returns to outer.
+func (c *cursor) callsUnder(outer uint64) []uint64 {
+	sites, asked := c.site.callsUnder[outer]
+	if asked {
+		return sites
 	}
-	fitting := 0
-	for _, ret := range *c.site.callSites {
-		var candidate frame
-		if _, fits := c.tryLink(row, ret, &candidate); fits {
-			*caller, fitting = candidate, fitting+1
+	for _, call := range c.reader.CallsBefore(outer) {
+		if call.Known {
+			sites = append(sites, c.reader.CallSites(call.Target, c.identify(c.site).Place)...)
 		}
 	}
-	return fitting == 1
+	if c.site.callsUnder == nil {
+		c.site.callsUnder = map[uint64][]uint64{}
+	}
+	c.site.callsUnder[outer] = sites
+	return sites
 }
 
-// tryLink supposes that the link register held ret. That fits if the caller's
-// frame then has a return address that passes the call test.
-func (c *cursor) tryLink(row *cfi.Row, ret uint64, caller *frame) (next uint64, fits bool) {
+// linksFromCode is for a caller that was itself called through a pointer, as a
+// thread's function is. It searches all code for calls to this function.
+func (c *cursor) linksFromCode(trial *trial, row *cfi.Row) []candidate {
+	if !c.site.searched {
+		c.site.callSites = c.reader.AllCallSites(c.code.Spans(), c.identify(c.site).Place)
+		c.site.searched = true
+	}
+	var found []candidate
+	for _, ret := range c.site.callSites {
+		if link, fits := c.tryLink(trial, row, ret); fits {
+			found = append(found, link)
+		}
+		if len(found) > 1 || trial.exhausted() {
+			break
+		}
+	}
+	return found
+}
+
+// tryLink supposes that the link register held ret. That fits if the caller
+// then has a caller of its own, and the rest of the stack does not refute them.
+func (c *cursor) tryLink(trial *trial, row *cfi.Row, ret uint64) (link candidate, fits bool) {
 	regs := c.regs
 	regs.Set(row.Return.Reg, ret)
-	if c.apply(row, &regs, caller) != onward {
-		return 0, false
+	if c.apply(row, &regs, &link.caller) != onward {
+		return link, false
 	}
-	trial := *c
-	trial.enter(caller)
-	var outer frame
-	fits = trial.findCaller(&outer) == onward && outer.foundBy != stack.ByGuess && trial.verdict(&outer) != machine.No
-	return outer.regs.Value(c.arch.PC), fits
+	link.chain = trial.follow(&link.caller)
+	return link, link.standing != refuted && len(link.pcs) > 1
 }

@@ -24,15 +24,19 @@ func (c *cursor) byFramePointer(caller *frame) stack.End {
 		return onward
 	}
 	// i386's system call wrappers are two deep, and neither makes a record.
-	if c.foundBy == stack.ByLeaf && !c.exact {
-		if found, _ := c.withoutRecord(caller); found {
-			return onward
-		}
+	if c.foundBy == stack.ByLeaf && !c.exact && c.withoutRecord(caller) {
+		return onward
 	}
-	if _, known := c.regs.Get(c.framePointer()); !known {
-		c.derivePointers(&c.regs)
+	if _, known := c.regs.Get(c.framePointer()); known {
+		return c.byRecord(caller)
 	}
-	return c.byRecord(caller)
+	derived := *c
+	derived.derivePointers(&derived.regs)
+	end := derived.byRecord(caller)
+	if end == onward && !c.corroborate(caller) {
+		return stack.MissingRegister
+	}
+	return end
 }
 
 func (c *cursor) framePointer() arch.Reg {
@@ -67,7 +71,8 @@ func (c *cursor) byRecord(caller *frame) stack.End {
 	}
 	// The record must end above sp. It may start below: Go's does on arm64.
 	if fp+2*word <= c.floor {
-		// The last record led here, or the register holds something else.
+		// Only an address that came from a record is a chain that leads down.
+		// Otherwise the register simply holds something else.
 		if c.foundBy == stack.ByFramePointer && fp >= lowestStack {
 			return stack.NoProgress
 		}
@@ -75,12 +80,14 @@ func (c *cursor) byRecord(caller *frame) stack.End {
 	}
 	record := fp
 	// gcc's ARM code points at the return address, and clang's at the word below.
-	if first, ok := c.word(fp); ok && c.arch.Thumb && c.called(c.site, first) != machine.No {
-		record -= word
+	if c.arch.Thumb {
+		if first, ok := c.word(fp); ok && c.called(c.site, first) != machine.No {
+			record -= word
+		}
 	}
-	previous, ok1 := c.word(record)
-	pc, ok2 := c.word(record + word)
-	if !ok1 || !ok2 {
+	previous, havePrevious := c.word(record)
+	pc, havePC := c.word(record + word)
+	if !havePrevious || !havePC {
 		return stack.Unreadable
 	}
 	if previous == 0 && pc == 0 {
@@ -94,6 +101,26 @@ func (c *cursor) byRecord(caller *frame) stack.End {
 	}
 	c.setPC(caller, pc)
 	return onward
+}
+
+// undoRealignment corrects the sp that a record gives for the caller of an
+// i386 function which realigned its stack, as gcc's main does. Such a function
+// builds its record on a copy of its return address, and saves a pointer to its
+// arguments, which follow the original, just below the record.
+func (c *cursor) undoRealignment(caller *frame) {
+	const word, mostSaved, largestGap = 4, 4, 64
+	record := caller.floor - 2*word
+	for i := uint64(1); i <= mostSaved && record-i*word >= c.floor; i++ {
+		arguments, _ := c.word(record - i*word)
+		if arguments <= caller.floor || arguments > caller.floor+largestGap {
+			continue
+		}
+		if original, _ := c.word(arguments - word); original == caller.regs.Value(c.arch.PC) {
+			caller.floor = arguments
+			caller.regs.Set(c.arch.SP, arguments)
+			return
+		}
+	}
 }
 
 // lowestStack tells a small number in the frame register from an address.

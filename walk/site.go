@@ -2,7 +2,6 @@ package walk
 
 import (
 	"bytes"
-	"slices"
 
 	"gostack/internal/arch"
 	"gostack/internal/format/cfi"
@@ -22,17 +21,26 @@ type site struct {
 	trampoline *arch.Trampoline
 	// planted is set for a return address that no call pushed: makecontext
 	// and its like put the start of a function at the bottom of a new stack.
+	// On i386, glibc uses an address within makecontext itself.
 	planted bool
 
 	// The rest is filled in only where a table is not enough.
-	named    bool
-	name     string
-	frame    *machine.Frame
-	toReturn **cfi.Row
-	// callSites has every call in the process that leads here.
-	callSites *[]uint64
-	callers   map[uint64]machine.Verdict
+	named bool
+	name  string
+	frame *machine.Frame
+	// toReturn is from the code that leads to a return, and may be nil even once explored.
+	toReturn *cfi.Row
+	explored bool
+	// callSites has every call in the process that leads here, once searched.
+	callSites []uint64
+	searched  bool
+	// callers and callsUnder remember the answers of the methods called and callsUnder.
+	callers    map[uint64]machine.Verdict
+	callsUnder map[uint64][]uint64
 }
+
+// isOutermost reports whether a table says that the function has no caller.
+func (s *site) isOutermost() bool { return s.row != nil && s.row.Return.Kind == cfi.Undefined }
 
 func (s *site) isSignal() bool { return s.trampoline != nil || s.row != nil && s.row.Signal }
 
@@ -56,13 +64,14 @@ func (w *Walker) siteAt(pc uint64, exact bool) *site {
 	s := &site{Place: machine.Place{PC: pc, Exact: exact}}
 	addr := w.arch.CodeAddress(pc)
 	s.trampoline = w.trampolineAt(addr, exact)
-	if s.executable = s.trampoline != nil || w.code.Executable(w.lookup(s)); !s.executable {
-		return s // not worth remembering
+	s.executable = s.trampoline != nil || w.code.Executable(w.lookup(s))
+	if !s.executable {
+		return s // Any word may be asked about, so only code is remembered.
 	}
 	if s.trampoline == nil {
 		s.row = w.code.Row(w.lookup(s))
 		if !exact && len(w.reader.CallsBefore(pc)) == 0 && !s.isSignal() {
-			s.planted = w.startsFunction(pc)
+			s.planted = w.startsFunction(pc) || w.identify(s).name == "makecontext"
 		}
 	}
 	if len(w.sites) == maxSites {
@@ -88,8 +97,9 @@ func (w *Walker) trampolineAt(addr uint64, exact bool) *arch.Trampoline {
 		if bytes.HasPrefix(code, []byte(t.Code)) {
 			return t
 		}
-		// A thread may also stand at the system call. i386's older trampoline
-		// has popped a word by then, and its vdso has a table for that.
+		// An interrupted thread may also stand at the trampoline's system call.
+		// That does not go for i386's older trampoline, which has moved sp by
+		// then, but the vdso has a table for it.
 		if exact && t.Context > 4 {
 			for _, syscallSize := range []int{2, 4} {
 				if string(w.code.Text(addr-uint64(len(t.Code)-syscallSize), len(t.Code))) == t.Code {
@@ -121,25 +131,30 @@ func (w *Walker) frameOf(s *site) *machine.Frame {
 }
 
 func (w *Walker) returnRow(s *site) *cfi.Row {
-	if s.toReturn == nil {
-		row := w.reader.ToReturn(w.identify(s).Place)
-		s.toReturn = &row
+	if !s.explored {
+		s.toReturn = w.reader.ToReturn(w.identify(s).Place)
+		s.explored = true
 	}
-	return *s.toReturn
+	return s.toReturn
 }
 
 // called is the call test: could the call before ret have led to the site?
 func (w *Walker) called(s *site, ret uint64) machine.Verdict {
-	if addr := w.arch.CodeAddress(ret); !w.code.Executable(addr-1) && !w.code.Executable(addr) {
+	addr := w.arch.CodeAddress(ret)
+	if !w.code.Executable(addr-1) && !w.code.Executable(addr) {
 		return machine.No
 	}
 	verdict, asked := s.callers[ret]
 	if asked {
 		return verdict
 	}
-	if caller := w.siteAt(ret, false); caller.isSignal() {
+	switch caller := w.siteAt(ret, false); {
+	case caller.isSignal():
 		verdict = machine.Maybe
-	} else {
+	case caller.executable && len(w.code.Text(addr-1, 1)) == 0:
+		// The code cannot be read, as when a core's executable is gone.
+		verdict = machine.Maybe
+	default:
 		verdict = w.reader.Called(ret, w.identify(s).Place)
 	}
 	if s.callers == nil {
@@ -158,7 +173,7 @@ func (w *Walker) Plausible(steps []Step) bool {
 			continue
 		}
 		// A stack's outermost frame may be made up, as a goroutine's is.
-		if row := w.siteAt(caller.PC, false).row; row != nil && row.Return.Kind == cfi.Undefined {
+		if w.siteAt(caller.PC, false).isOutermost() {
 			continue
 		}
 		if w.called(w.siteAt(callee.PC, callee.Exact), caller.PC) == machine.No {
@@ -166,30 +181,4 @@ func (w *Walker) Plausible(steps []Step) bool {
 		}
 	}
 	return true
-}
-
-// Functions at the bottom of a stack. The clone family is there only in the
-// new thread, where it has made a call.
-var (
-	entryFunctions = []string{"_start", "_dl_start_user", "_dlstart", "runtime.mcall", "runtime.rt0_go"}
-	threadStarters = []string{"clone", "__clone", "clone3", "__clone3", "thread_start", "runtime.clone"}
-)
-
-func (w *Walker) isEntry(s *site) bool {
-	name := w.identify(s).name
-	if slices.Contains(entryFunctions, name) {
-		return true
-	}
-	return !s.Exact && (slices.Contains(threadStarters, name) ||
-		slices.ContainsFunc(w.arch.ThreadExits, func(exit string) bool {
-			return string(w.code.Text(w.arch.CodeAddress(s.PC), len(exit))) == exit
-		}))
-}
-
-// isNewborn recognises a thread that has only just come out of clone, which
-// returns 0 to it. libc's table leaves those instructions out.
-func (c *cursor) isNewborn() bool {
-	const resultRegister = 0 // on every architecture
-	result, known := c.regs.Get(resultRegister)
-	return c.exact && c.site.row == nil && known && result == 0 && slices.Contains(threadStarters, c.identify(c.site).name)
 }

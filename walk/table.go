@@ -17,15 +17,29 @@ func (c *cursor) byTable(caller *frame) stack.End {
 	if row.Switches {
 		return c.acrossSwitch(caller)
 	}
-	// ARM's table is wrong inside a prologue or an epilogue, and code is not.
-	if row.From == stack.ByExidx && c.exact && c.options.Unwind == Auto && c.byCode(caller) == onward {
+	// ARM's table is wrong inside a prologue or an epilogue, where only an
+	// interrupted function can stand. The function's code is right there too.
+	unreliable := row.From == stack.ByExidx && c.exact
+	if unreliable && c.options.Unwind == Auto && c.byCode(caller) == onward {
 		return onward
 	}
 	end := c.apply(row, &c.regs, caller)
-	if end == stack.MissingRegister {
+	switch {
+	case end == stack.MissingRegister:
 		return c.recoverRegisters(caller)
+	case end != onward:
+		return end
+	// A record gives sp only if the callee did not realign its stack, so what a
+	// table makes of that sp is tested too.
+	case (unreliable || c.foundBy == stack.ByFramePointer && row.From != stack.ByGoTable) && !c.fits(caller):
+		return stack.NoUnwindInfo
 	}
-	return end
+	// A function that runs its callee on a higher stack has a table that leads
+	// down. So does one whose frame was overwritten, hence the call test.
+	if !caller.crossed && c.bottom(caller) < c.floor {
+		caller.descended = c.fits(caller)
+	}
+	return onward
 }
 
 // apply computes the caller's registers from a row.
@@ -70,7 +84,8 @@ func (c *cursor) evaluate(rule *cfi.Rule, regs *arch.Regs, cfa uint64) (uint64, 
 		value = base + uint64(rule.Offset)
 	case cfi.AtExpression, cfi.IsExpression:
 		var end stack.End
-		if value, end = c.expression(rule.Expression, regs, cfa); end != onward {
+		value, end = c.expression(rule.Expression, regs, cfa)
+		if end != onward {
 			return 0, end
 		}
 	case cfi.AtOffset, cfi.IsOffset:
@@ -87,7 +102,7 @@ func (c *cursor) evaluate(rule *cfi.Rule, regs *arch.Regs, cfa uint64) (uint64, 
 // expression runs a DWARF expression with the CFA on its stack.
 func (c *cursor) expression(program []byte, regs *arch.Regs, cfa uint64) (value uint64, end stack.End) {
 	defer func() {
-		// delve's evaluator divides and shifts by whatever the program says.
+		// delve's evaluator panics when a program divides by zero or shifts by a negative count.
 		if recover() != nil {
 			value, end = 0, stack.NoUnwindInfo
 		}
@@ -139,7 +154,8 @@ func (c *cursor) throughSignal(caller *frame) stack.End {
 // the other stack may be in the middle of a change, so the call test has the
 // last word.
 func (c *cursor) acrossSwitch(caller *frame) stack.End {
-	regs, crossing := c.regs, Lost
+	regs := c.regs
+	crossing := Lost
 	if c.cross != nil {
 		crossing = c.cross(c.identify(c.site).name, &regs, c.mem)
 	}
@@ -150,7 +166,8 @@ func (c *cursor) acrossSwitch(caller *frame) stack.End {
 	case SameFrame:
 		end = c.apply(c.site.row, &regs, caller)
 	case CallerFrame:
-		*caller, end = frame{regs: regs}, onward
+		*caller = frame{regs: regs}
+		end = onward
 	case Lost, NotMine:
 		if c.isEntry(c.site) {
 			return stack.Complete
@@ -165,10 +182,7 @@ func (c *cursor) acrossSwitch(caller *frame) stack.End {
 	if c.verdict(caller) == machine.No {
 		return stack.NoUnwindInfo
 	}
-	caller.crossed, caller.foundBy = true, stack.BySwitch
+	caller.crossed = true
+	caller.foundBy = stack.BySwitch
 	return onward
-}
-
-func (c *cursor) verdict(caller *frame) machine.Verdict {
-	return c.called(c.site, caller.regs.Value(c.arch.PC))
 }

@@ -118,7 +118,10 @@ func New(a *arch.Arch, code Code, options Options) *Walker {
 	if options.AddressMask == 0 {
 		options.AddressMask = ^uint64(0)
 	}
-	return &Walker{a, code, machine.Reader{Arch: a, Program: code}, options, map[siteKey]*site{}}
+	return &Walker{
+		arch: a, code: code, reader: machine.Reader{Arch: a, Program: code},
+		options: options, sites: map[siteKey]*site{},
+	}
 }
 
 const (
@@ -148,110 +151,49 @@ func (w *Walker) Walk(steps []Step, start Start) ([]Step, stack.End) {
 	}
 	c := cursor{Walker: w, mem: start.Memory, cross: start.Switch, guide: start.Guide}
 	c.enter(&frame{regs: start.Regs, exact: !start.Returning, foundBy: stack.ByRegisters})
+	first := len(steps)
 	var caller frame
-	for depth := 1; ; depth++ {
+	var visited visited
+	for {
 		steps = append(steps, Step{
 			PC: w.arch.CodeAddress(c.site.PC), FoundBy: c.foundBy,
 			Exact: c.site.Exact || c.site.planted || c.site.isSignal(), Signal: c.site.isSignal(),
 			Guessed: c.guessed, SP: c.floor, FP: c.regs.Value(c.framePointer()),
 		})
-		end := c.findCaller(&caller)
-		if end == onward {
-			end = c.check(&caller)
-		}
-		if end != onward {
+		if end := c.step(&caller); end != onward {
 			return steps, end
 		}
-		if depth == w.options.Depth {
-			return steps, stack.Depth
+		if caller.descended && visited == nil {
+			visited = visitedBy(steps[first:])
 		}
-		if caller.crossed {
-			c.crossings++
+		if visited != nil && !visited.add(w.arch.CodeAddress(caller.regs.Value(w.arch.PC)), c.bottom(&caller)) {
+			return steps, stack.NoProgress
+		}
+		if len(steps)-first == w.options.Depth {
+			return steps, stack.Depth
 		}
 		c.enter(&caller)
 	}
 }
 
-// onward is the End of a step that found a caller.
-const onward stack.End = ""
+// visited has the pc and sp of each frame so far. A walk that only moves up
+// cannot loop, so this is kept only once it has descended.
+type visited map[[2]uint64]bool
 
-// A frame is the state of one call.
-type frame struct {
-	regs    arch.Regs
-	exact   bool
-	foundBy stack.Method
-	// floor is sp or, where that is unknown, a lower bound for it.
-	floor uint64
-	// crossed is set when the frame may be on another stack than its callee.
-	crossed bool
-	// lastRecord is set when the record that gave the frame had no previous one.
-	lastRecord bool
+func visitedBy(steps []Step) visited {
+	v := visited{}
+	for _, s := range steps {
+		v.add(s.PC, s.SP)
+	}
+	return v
 }
 
-// A cursor stands on one frame of a walk.
-type cursor struct {
-	*Walker
-	frame
-	site      *site
-	mem       Memory
-	cross     Switch
-	guide     Guide
-	crossings int
-	// guessed is set once the walk has passed through a guess.
-	guessed bool
+// add returns false if the frame was visited before.
+func (v visited) add(pc, sp uint64) bool {
+	key := [2]uint64{pc, sp}
+	if v[key] {
+		return false
+	}
+	v[key] = true
+	return true
 }
-
-func (c *cursor) enter(f *frame) {
-	c.frame = *f
-	c.guessed = c.guessed || f.foundBy == stack.ByGuess
-	if sp, ok := f.regs.Get(c.arch.SP); ok {
-		c.floor = sp
-	}
-	c.site = c.siteAt(f.regs.Value(c.arch.PC), f.exact)
-}
-
-func (c *cursor) findCaller(caller *frame) stack.End {
-	switch s := c.site; {
-	case s.trampoline != nil:
-		return c.throughSignal(caller)
-	case s.planted, s.row != nil && s.row.Return.Kind == cfi.Undefined:
-		return stack.Complete
-	case s.row != nil && c.options.Unwind != FramePointers:
-		return c.byTable(caller)
-	case c.isEntry(s), c.isNewborn():
-		return stack.Complete
-	case c.options.Unwind == Tables:
-		return stack.NoUnwindInfo
-	case c.options.Unwind == FramePointers:
-		return c.byFramePointer(caller)
-	}
-	if end, claimed := c.byGuide(caller); claimed {
-		return end
-	}
-	return c.withoutTable(caller)
-}
-
-// check applies the rules that hold however a caller was found.
-func (c *cursor) check(caller *frame) stack.End {
-	// A signal may interrupt a jump to anywhere, so that pc is a frame even so.
-	if !caller.exact && !c.siteAt(caller.regs.Value(c.arch.PC), false).executable {
-		return stack.BadFramePointer
-	}
-	sp, known := caller.regs.Get(c.arch.SP)
-	if !known {
-		sp = caller.floor
-	}
-	// Only a function whose return address is still in a register has no frame.
-	_, linked := c.regs.Get(c.arch.LR)
-	switch {
-	case caller.crossed && c.crossings < maxCrossings:
-	case caller.crossed, sp < c.floor, sp == c.floor && (!c.exact && !linked || caller.exact):
-		return stack.NoProgress
-	}
-	return onward
-}
-
-// setPC records a return address, without its signature.
-func (c *cursor) setPC(f *frame, pc uint64) { f.regs.Set(c.arch.PC, pc&c.options.AddressMask) }
-
-func (c *cursor) word(addr uint64) (uint64, bool) { return c.mem.Word(c.arch.Wrap(addr)) }

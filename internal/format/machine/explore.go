@@ -20,6 +20,8 @@ type explorer struct {
 	steps int
 	// open is set when some path could not be followed.
 	open bool
+	// disputed is set when a path was dropped although it disagreed about sp.
+	disputed bool
 	// dispatch is the state at a jump that could be a switch statement, and
 	// gaps are the instructions that nothing falls into: its possible cases.
 	dispatch *state
@@ -66,11 +68,17 @@ func (e *explorer) admit(s *state) bool {
 		e.seen[s.addr] = visited{sp: *sp, calls: s.calls}
 		return true
 	}
-	// A loop or an alloca makes sp depend on the path. A path that only
-	// differs after more calls has probably run past one that never returns.
-	if before.again || before.sp == *sp || before.sp.origin == sp.origin && before.calls != s.calls {
+	if before.again || before.sp == *sp {
 		return false
 	}
+	// A path that differs after another number of calls has probably run past
+	// one that never returns. It may also have called alloca.
+	if before.sp.origin == sp.origin && before.calls != s.calls {
+		e.disputed = true
+		return false
+	}
+	// A loop or an alloca makes sp depend on the path, so the code from here on
+	// is run once more without knowing it.
 	*sp = value{origin: realigned + origin(s.addr&0xffffff)}
 	e.seen[s.addr] = visited{again: true}
 	return true

@@ -24,6 +24,12 @@ type Frame struct {
 	HasRecord bool
 	// Pointers are the preserved registers that point into the frame.
 	Pointers []Pointer
+	// Disputed is set if some path through the function gave the frame another
+	// size, or was not followed. Whatever is measured from sp may then be wrong.
+	Disputed bool
+	// LeftStack is set if the function has taken sp from another register, and
+	// so runs on a stack that its caller is not on.
+	LeftStack bool
 }
 
 // A Pointer says that a register equals sp plus an offset.
@@ -60,8 +66,9 @@ func (r Reader) FromEntry(p Place) Frame {
 	if found == nil {
 		return Frame{}
 	}
-	var frame Frame
 	sp := found.regs[r.Arch.SP]
+	source, fromRegister := sp.register()
+	frame := Frame{Disputed: e.disputed || e.steps > maxSteps, LeftStack: fromRegister && source != r.Arch.SP}
 	for _, reg := range []arch.Reg{r.framePointer(p.PC), r.Arch.SP} {
 		if row := r.rowAtEntry(found, reg, p.Exact); row != nil {
 			frame.Rows = append(frame.Rows, row)
