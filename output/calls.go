@@ -8,8 +8,16 @@ import (
 	"gostack/stack"
 )
 
-// frameName is a frame's name in the formats that add frames up.
+// frameName is a frame's name in the formats that add frames up. Those have
+// nowhere else to put a mark, and must not add a guess to what is certain.
 func frameName(f *stack.Frame) string {
+	if guessed(f) {
+		return unmarkedName(f) + " [guessed]"
+	}
+	return unmarkedName(f)
+}
+
+func unmarkedName(f *stack.Frame) string {
 	switch {
 	case f.FoundBy == stack.ByKernel:
 		return f.Function + "_[k]" // as flame graph tools expect

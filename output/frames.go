@@ -34,26 +34,32 @@ func (p *printer) frames(indent string, number int, frames []stack.Frame) {
 	_, _ = p.WriteString(text)
 }
 
+// guessed reports whether a frame is a guess, or was reached through one.
+func guessed(f *stack.Frame) bool { return f.Guessed || f.FoundBy == stack.ByGuess }
+
 func (p *printer) frameText(f *stack.Frame) string {
+	if f.Signal && guessed(f) {
+		return "<signal handler called> (" + p.paint(yellow, "guessed") + ")"
+	}
 	if f.Signal {
 		return "<signal handler called>"
 	}
 	var marks []string
 	name := p.paint(green, Escape(f.Function))
 	if f.Function == "" {
-		if name = "??"; f.Module != "" {
+		name = "??"
+		if f.Module != "" {
 			marks = append(marks, "+"+f.Offset.String())
 		}
 	}
 	if f.Inlined {
 		marks = append(marks, "inlined")
 	}
-	switch f.FoundBy {
-	case stack.ByGuess:
+	if guessed(f) {
 		marks = append(marks, p.paint(yellow, "guessed"))
-	case stack.ByKernel:
+	}
+	if f.FoundBy == stack.ByKernel {
 		marks = append(marks, "kernel")
-	default:
 	}
 	return name + " (" + strings.Join(marks, ", ") + ")" + p.where(f)
 }

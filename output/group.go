@@ -42,6 +42,7 @@ func (p *printer) groupedThreads(threads []*stack.Thread) {
 		}
 		for _, f := range t.Frames {
 			key = binary.LittleEndian.AppendUint64(key, uint64(f.PC))
+			key = strconv.AppendBool(key, guessed(&f))
 		}
 		stacks.add(string(key), t)
 	}

@@ -117,6 +117,8 @@ function colorOf(name) {
   const text = data.names[name];
   let hash = 0;
   for (let i = 0; i < text.length; i++) hash = (hash * 31 + text.charCodeAt(i)) >>> 0;
+  // A narrow box has no room for the mark at the end of its name.
+  if (text.endsWith(" [guessed]")) return colors[name] = `hsl(265 30% ${80 + hash % 8}%)`;
   return colors[name] = name === 0 || text[0] === "[" ? "#d5d9de" : text.endsWith("_[k]") ? `hsl(205 65% ${72 + hash % 10}%)` :
     /(^|\+)0x[0-9a-f]+$/.test(text) ? `hsl(30 22% ${74 + hash % 10}%)` : `hsl(${10 + hash % 38} 88% ${66 + (hash >> 8 & 7) * 1.5}%)`;
 }

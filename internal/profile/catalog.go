@@ -77,7 +77,7 @@ func (c *Catalog) location(module int, frames []stack.Frame) int {
 	for i := range frames {
 		f := &frames[i]
 		key = binary.AppendVarint(appendText(appendText(key, f.Function), f.File), int64(f.Line))
-		key = append(key, bit(f.Exact), bit(f.FoundBy == stack.ByGuess), bit(f.FoundBy == stack.ByKernel))
+		key = append(key, bit(f.Exact), bit(f.Guessed), bit(f.FoundBy == stack.ByGuess), bit(f.FoundBy == stack.ByKernel))
 	}
 	c.key = key
 	id := c.locations[string(key)]

@@ -26,6 +26,7 @@ type reader struct {
 	values values
 	// profile is the one that is being read, or nil.
 	profile *checker
+	marker  *marker
 	found   bool
 }
 
@@ -95,6 +96,7 @@ func (r *reader) take(data []byte) error {
 	case record.Version == stack.Version:
 		r.cutOff()
 		r.profile, r.found = &checker{}, true
+		r.marker = &marker{emit: r.Record}
 	case r.profile == nil || record.Version != 0 || record.Profile != nil:
 		return errNotOurs
 	}
@@ -106,7 +108,7 @@ func (r *reader) take(data []byte) error {
 			r.warnCutOff(record.End)
 		}
 	}
-	r.Record(&record)
+	r.marker.add(&record)
 	return nil
 }
 
@@ -120,6 +122,7 @@ func (r *reader) takeDump(data []byte) error {
 	}
 	r.cutOff()
 	r.found = true
+	markDump(&dump)
 	r.Dump(&dump)
 	return nil
 }
