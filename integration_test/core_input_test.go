@@ -39,7 +39,7 @@ func TestCoreUsesOnlyTheProgramThatRan(t *testing.T) {
 			t.Parallel()
 			right, wrong := tb.Compile(t, "gcc", "chain.c", "-O2", "-g", kind[1]), tb.Compile(t, "gcc", "chain.c", "-O0", "-g", kind[1])
 			path := placeProgram(t, right, filepath.Join(tb.TempDir(t), "chain"))
-			core := coreWriters[kind[0]](t, startDumpable(t, path))
+			core := tb.CoreWriters[kind[0]](t, tb.StartDumpable(t, path))
 			read := func(args ...string) tb.Result {
 				return tb.Run(t, append([]string{"core", "-f", "json", core}, args...)...)
 			}
@@ -68,25 +68,11 @@ func TestCoreOfAReplacedProgramUsesItOnceItIsBack(t *testing.T) {
 	t.Parallel()
 	built := tb.Compile(t, "gcc", "chain.c", "-O2", "-g")
 	path := placeProgram(t, built, filepath.Join(tb.TempDir(t), "chain"))
-	target := startDumpable(t, path)
+	target := tb.StartDumpable(t, path)
 	tb.Check(t, os.Remove(path))
-	core := kernelCore(t, target)
+	core := tb.KernelCore(t, target)
 	placeProgram(t, built, path)
 	wantChainWithLines(t, tb.Dump(t, "core", core))
-}
-
-func TestCoreWithoutFirstPagesNamesNothing(t *testing.T) {
-	t.Parallel()
-	program := tb.Compile(t, "gcc", "chain.c", "-O2", "-g")
-	target := startDumpable(t, program)
-	tb.Check(t, os.WriteFile("/proc/"+target.ID()+"/coredump_filter", []byte("0x3"), 0))
-	r := tb.Run(t, "core", "-f", "json", kernelCore(t, target), program)
-	tb.WantText(t, r.Stderr, "the core lacks the first page of its program")
-	p := tb.Parse(t, r.OK(t)).Processes[0]
-	tb.WantText(t, strings.Join(p.Notes, "\n"), "the core lacks the first page of "+program, "coredump_filter")
-	if frames := p.Threads[0].Frames; len(frames) == 0 || slices.ContainsFunc(frames, func(f stack.Frame) bool { return f.Function != "" }) {
-		t.Fatalf("want only addresses, got %+v", frames)
-	}
 }
 
 func coreSegments(t *testing.T, path string) []*elf.Prog {
@@ -99,7 +85,7 @@ func coreSegments(t *testing.T, path string) []*elf.Prog {
 
 func TestCoreCutShortGivesWhatItHolds(t *testing.T) {
 	t.Parallel()
-	core := kernelCore(t, startDumpable(t, tb.Compile(t, "gcc", "fatal.c", "-O2", "-g", "-m64"), "fault"))
+	core := tb.KernelCore(t, tb.StartDumpable(t, tb.Compile(t, "gcc", "fatal.c", "-O2", "-g", "-m64"), "fault"))
 	whole, segments := tb.Dump(t, "core", "--no-lines", core), coreSegments(t, core)
 	cut := func(size uint64) tb.Result {
 		tb.Check(t, os.Truncate(core, int64(size)))
@@ -185,7 +171,7 @@ func TestCoreFromAStalledPipeEndsAtTheDeadline(t *testing.T) {
 func TestCoreShowsNoNameThatItsFirstPageCutsOff(t *testing.T) {
 	t.Parallel()
 	library := placeProgram(t, tb.Compile(t, "gcc", "exports.c", "-shared", "-fPIC"), filepath.Join(tb.TempDir(t), "exports.so"))
-	core := kernelCore(t, startDumpable(t, tb.Tool(t, "env"), "LD_PRELOAD="+library, "true"))
+	core := tb.KernelCore(t, tb.StartDumpable(t, tb.Tool(t, "env"), "LD_PRELOAD="+library, "true"))
 	tb.Check(t, os.Remove(library))
 	wantBareAddresses(t, tb.Run(t, "core", "--no-lines", "-f", "json", core), library, "cannot open it")
 }

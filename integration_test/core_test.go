@@ -18,62 +18,13 @@ import (
 	"gostack/stack"
 )
 
-// startDumpable starts a program that may leave a core, in a directory of its own.
-func startDumpable(t *testing.T, path string, args ...string) *tb.Program {
-	t.Helper()
-	cmd := exec.Command(path, args...)
-	cmd.Dir, cmd.Env = tb.TempDir(t), append(os.Environ(), "GOTRACEBACK=crash")
-	p := tb.Launch(t, cmd)
-	p.Expect("ready")
-	tb.AwaitAsleep(t, p.PID, 0)
-	return p
-}
-
-// coreAfter returns the core that the kernel writes when end kills a program.
-func coreAfter(t *testing.T, p *tb.Program, end func()) string {
-	t.Helper()
-	pattern, err := os.ReadFile("/proc/sys/kernel/core_pattern")
-	if err != nil || strings.ContainsAny(string(pattern), "|@/") || strings.TrimSpace(string(pattern)) == "" {
-		tb.Unsupported(t, "a core_pattern that writes to the working directory")
-	}
-	if unix.Prlimit(p.PID, unix.RLIMIT_CORE, &unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}, nil) != nil {
-		tb.Unsupported(t, "no hard limit on the size of cores")
-	}
-	end()
-	tb.Eventually(t, "the program has died", func() bool {
-		states := tb.States(p.PID)
-		return len(states) == 1 && states[p.PID] == 'Z'
-	})
-	_ = p.Cmd.Wait()
-	cores, _ := filepath.Glob(filepath.Join(p.Cmd.Dir, "*"))
-	if len(cores) != 1 {
-		t.Fatalf("it ended with %v and left %q", p.Cmd.ProcessState, cores)
-	}
-	return cores[0]
-}
-
-func kernelCore(t *testing.T, p *tb.Program) string {
-	t.Helper()
-	return coreAfter(t, p, func() { tb.Check(t, syscall.Kill(p.PID, syscall.SIGABRT)) })
-}
-
-func gcore(t *testing.T, p *tb.Program) string {
-	t.Helper()
-	path := filepath.Join(tb.TempDir(t), "core")
-	// This is what the gcore script runs, but for the debug files, which only cost time.
-	tb.Output(t, "gdb", "--nx", "--batch", "--readnever", "-iex", "set auto-solib-add off", "-p", p.ID(), "-ex", "gcore "+path)
-	return path
-}
-
-var coreWriters = map[string]func(*testing.T, *tb.Program) string{"kernel": kernelCore, "gcore": gcore}
-
 // eachKindOfCore runs a test for both writers and both word sizes.
 func eachKindOfCore(t *testing.T, test func(t *testing.T, write func(*testing.T, *tb.Program) string, width string)) {
 	t.Helper()
 	for _, kind := range combinations([]string{"kernel", "gcore"}, []string{"-m64", "-m32"}) {
 		t.Run(strings.Join(kind, " "), func(t *testing.T) {
 			t.Parallel()
-			test(t, coreWriters[kind[0]], kind[1])
+			test(t, tb.CoreWriters[kind[0]], kind[1])
 		})
 	}
 }
@@ -90,7 +41,7 @@ func threadByID(t *testing.T, p *stack.Process, tid int) *stack.Thread {
 func TestCoreEqualsTheLiveDumpAndEuStack(t *testing.T) {
 	eachKindOfCore(t, func(t *testing.T, write func(*testing.T, *tb.Program) string, width string) {
 		program := tb.Compile(t, "g++", "bank.cc", "-O2", "-g", width)
-		target := startDumpable(t, program)
+		target := tb.StartDumpable(t, program)
 		live := tb.Snapshot(t, target.ID())
 		tb.AwaitAsleep(t, target.PID, 0)
 		core := write(t, target)
@@ -117,7 +68,7 @@ func TestCoreEqualsTheLiveDumpAndEuStack(t *testing.T) {
 
 func TestCoreShowsWhatEachThreadWaitedFor(t *testing.T) {
 	eachKindOfCore(t, func(t *testing.T, write func(*testing.T, *tb.Program) string, width string) {
-		target := startDumpable(t, tb.Compile(t, "gcc", "fatal.c", "-O2", "-g", width), "fault")
+		target := tb.StartDumpable(t, tb.Compile(t, "gcc", "fatal.c", "-O2", "-g", width), "fault")
 		// After this stop, the sleep goes on as restart_syscall.
 		tb.Run(t, "--no-lines", target.ID()).OK(t)
 		tb.AwaitAsleep(t, target.PID, 0)
@@ -145,9 +96,9 @@ func TestCoreShowsTheFatalSignalAndItsThreadFirst(t *testing.T) {
 		t.Run(strings.Join(run, " "), func(t *testing.T) {
 			t.Parallel()
 			want := cases[run[0]]
-			target := startDumpable(t, tb.Compile(t, "gcc", "fatal.c", "-O2", "-g", run[1]), run[0])
+			target := tb.StartDumpable(t, tb.Compile(t, "gcc", "fatal.c", "-O2", "-g", run[1]), run[0])
 			culprit := tb.Thread(t, tb.Dump(t, "--no-lines", "--stop", "none", target.ID()), "culprit").TID
-			core := coreAfter(t, target, func() { target.Send("go") })
+			core := tb.CoreAfter(t, target, func() { target.Send("go") })
 			p := tb.Dump(t, "core", "--no-lines", "--depth", "0", core)
 			if len(p.Threads) != 4 || p.Threads[0].TID != culprit || p.Threads[0].State != "running" || p.Threads[1].TID != target.PID {
 				t.Fatalf("want thread %d first, then the main thread; got %+v", culprit, p.Threads)
@@ -165,9 +116,9 @@ func TestCoreShowsTheFatalSignalAndItsThreadFirst(t *testing.T) {
 
 func TestCoreHonoursThreadAndDepth(t *testing.T) {
 	t.Parallel()
-	target := startDumpable(t, tb.Compile(t, "gcc", "fatal.c", "-O2", "-g", "-m64"), "fault")
+	target := tb.StartDumpable(t, tb.Compile(t, "gcc", "fatal.c", "-O2", "-g", "-m64"), "fault")
 	poller := tb.Thread(t, tb.Dump(t, "--no-lines", target.ID()), "poller").TID
-	core := kernelCore(t, target)
+	core := tb.KernelCore(t, target)
 	p := tb.Dump(t, "core", core, "--no-lines", "--thread", strconv.Itoa(poller), "--depth", "2")
 	if len(p.Threads) != 1 || p.Threads[0].End != stack.Depth || !slices.Equal(tb.Functions(p.Threads[0].Frames), []string{"epoll_wait", "poller"}) {
 		t.Fatalf("got %+v", p.Threads)
@@ -189,8 +140,8 @@ func TestCoreOfAGoPanicHasItsGoroutines(t *testing.T) {
 		t.Run(goarch, func(t *testing.T) {
 			t.Parallel()
 			build := tb.GoBuild{Env: []string{"GOARCH=" + goarch}, Args: []string{"-ldflags=-s -w"}}
-			target := startDumpable(t, build.Build(t, "gocore"))
-			p := tb.Dump(t, "core", coreAfter(t, target, func() { target.Send("go") }))
+			target := tb.StartDumpable(t, build.Build(t, "gocore"))
+			p := tb.Dump(t, "core", tb.CoreAfter(t, target, func() { target.Send("go") }))
 			wantWorkers(t, p)
 			first := slices.IndexFunc(p.Goroutines, func(g *stack.Goroutine) bool { return g.IDs[0] == 1 })
 			if p.Signal == nil || p.Signal.Name != "SIGABRT" || first < 0 {
@@ -206,7 +157,7 @@ func TestGcoreOfAGoProgramHasItsGoroutines(t *testing.T) {
 	t.Parallel()
 	// gcore writes out all that the runtime has reserved, which is least on 32 bits.
 	build := tb.GoBuild{Env: []string{"GOARCH=386"}, Args: []string{"-ldflags=-s -w"}}
-	wantWorkers(t, tb.Dump(t, "core", gcore(t, startDumpable(t, build.Build(t, "gocore")))))
+	wantWorkers(t, tb.Dump(t, "core", tb.Gcore(t, tb.StartDumpable(t, build.Build(t, "gocore")))))
 }
 
 func TestGcoreFromOutsideAContainerHasItsDeadlock(t *testing.T) {
@@ -223,14 +174,14 @@ func TestGcoreFromOutsideAContainerHasItsDeadlock(t *testing.T) {
 	tb.AwaitAsleep(t, target.PID, 0)
 	live := tb.Snapshot(t, "--no-lines", target.ID())
 	tb.AwaitAsleep(t, target.PID, 0)
-	if dead := tb.Snapshot(t, "core", "--no-lines", gcore(t, target)); len(dead.Deadlocks) != 1 || !reflect.DeepEqual(dead.Deadlocks, live.Deadlocks) {
+	if dead := tb.Snapshot(t, "core", "--no-lines", tb.Gcore(t, target)); len(dead.Deadlocks) != 1 || !reflect.DeepEqual(dead.Deadlocks, live.Deadlocks) {
 		t.Fatalf("the core has %+v, and the process had %+v", dead.Deadlocks, live.Deadlocks)
 	}
 }
 
 func TestCoreIsReadCompressedAndFromAPipe(t *testing.T) {
 	t.Parallel()
-	core := kernelCore(t, startDumpable(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g")))
+	core := tb.KernelCore(t, tb.StartDumpable(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g")))
 	want := tb.Dump(t, "core", "--no-lines", core)
 	tb.WantWhole(t, want.Threads[0], chain...)
 	for _, packer := range []string{"zstd", "lz4", "lz4 -l", "lz4 -BD -B4", "xz", "gzip", "cat"} {
@@ -259,7 +210,7 @@ func TestCoreIsReadCompressedAndFromAPipe(t *testing.T) {
 
 func TestCoreIsWrittenInEveryFormat(t *testing.T) {
 	t.Parallel()
-	core := kernelCore(t, startDumpable(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g")))
+	core := tb.KernelCore(t, tb.StartDumpable(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g")))
 	tb.WantText(t, tb.Run(t, "core", "--no-lines", "-f", "folded", core).OK(t), "main;outer;middle;inner;")
 	tb.WantText(t, tb.Run(t, "core", "--no-lines", "-f", "html", core).OK(t), "<html", "middle")
 	saved := filepath.Join(tb.TempDir(t), "core.pprof")
@@ -271,8 +222,8 @@ func TestCoreIsWrittenInEveryFormat(t *testing.T) {
 // A 32-bit gostack can neither map such a file nor hold its offsets in an int.
 func TestCoreOf64BitsPast4GiBIsReadBy32BitGostack(t *testing.T) {
 	t.Parallel()
-	target := startDumpable(t, tb.Compile(t, "gcc", "vast.c", "-O2", "-g"))
-	core := kernelCore(t, target)
+	target := tb.StartDumpable(t, tb.Compile(t, "gcc", "vast.c", "-O2", "-g"))
+	core := tb.KernelCore(t, target)
 	if info, err := os.Stat(core); err != nil || info.Size() < 5<<30 {
 		t.Fatalf("the core is too small for this test: %v, %v", info, err)
 	}

@@ -63,12 +63,6 @@ func (in *invocation) readCore(ctx context.Context, session *snapshot.Session) (
 			say(fmt.Sprintf("cannot use %s: %v", in.args[1], err))
 		}
 	}
-	// This view of the address space shares its files with the dump's.
-	view, err := session.Attach(image)
-	if err != nil {
-		return nil, err
-	}
-	image.Text = view.Space().Text
 	header := image.Process()
 	result, failures := session.DumpImage(ctx, image, header, in.request())
 	if len(failures) > 0 {
@@ -81,7 +75,8 @@ func (in *invocation) readCore(ctx context.Context, session *snapshot.Session) (
 		}
 	}
 	// The dump describes where and when the process died, not this run.
-	if result.Host = cmp.Or(image.Host, "unknown"); !image.Time.IsZero() {
+	result.Host = cmp.Or(image.Host, "unknown")
+	if !image.Time.IsZero() {
 		result.Time = image.Time.UTC().Truncate(time.Millisecond)
 	}
 	return result, nil

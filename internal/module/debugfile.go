@@ -39,24 +39,41 @@ func (f *File) debugPlaces() []place {
 }
 
 // try returns the object at a path if accept takes it.
-func (p place) try(name string, accept func(*Object) bool) *Object {
-	handle, err := p.root.Open(path.Join(p.dir, name))
+func (f *File) try(p place, name string, accept func(*Object) bool) *Object {
+	name = path.Join(p.dir, name)
+	handle, err := f.files.open(p.root, name)
+	if errors.Is(err, errNoDescriptor) {
+		f.files.warnf(f.Path, "cannot look for its debug files: %v", err)
+	}
 	if err != nil {
 		return nil
 	}
-	return acceptHandle(handle, accept)
+	o := f.files.acceptHandle(handle, p.root, name, accept)
+	if o != nil {
+		f.adopt(o)
+	}
+	return o
 }
 
-func acceptHandle(handle *os.File, accept func(*Object) bool) *Object {
-	o, err := mapObject(handle)
+// acceptHandle closes a file, and returns its object if accept takes it.
+func (fs *Files) acceptHandle(handle *os.File, root *rootfs.Root, name string, accept func(*Object) bool) *Object {
+	o, err := mapObject(handle, 0, root, name)
+	_ = handle.Close()
+	if errors.Is(err, elffile.ErrBug) {
+		fs.warnf(name, "%v", err)
+	}
 	if err != nil {
 		return nil
 	}
 	accepted := false
-	if elffile.Guard(func() { accepted = accept(o) }) != nil || !accepted {
-		o.close()
+	if err := elffile.Guard(func() { accepted = accept(o) }); err != nil {
+		fs.warnf(name, "%v", err)
+	}
+	if !accepted {
+		o.unmap()
 		return nil
 	}
+	o.unmapWhenUnreachable()
 	return o
 }
 
@@ -99,7 +116,7 @@ func (f *File) byBuildID(id string, accept func(*Object) bool) *Object {
 		return nil
 	}
 	for _, p := range f.debugPlaces() {
-		if o := p.try(".build-id/"+id[:2]+"/"+id[2:]+".debug", accept); o != nil {
+		if o := f.try(p, ".build-id/"+id[:2]+"/"+id[2:]+".debug", accept); o != nil {
 			return o
 		}
 	}
@@ -119,7 +136,7 @@ func (f *File) byName(name string, beside bool, accept func(*Object) bool) *Obje
 		}
 	}
 	for _, p := range places {
-		if o := p.try(name, accept); o != nil {
+		if o := f.try(p, name, accept); o != nil {
 			return o
 		}
 	}
@@ -133,18 +150,19 @@ func (fs *Files) fetch(id, kind, label string) *Object {
 	}
 	accept := func(o *Object) bool { return o.BuildID == id }
 	open := func(name string) *Object {
-		handle, err := rootfs.OpenAt(unix.AT_FDCWD, name)
+		var handle *os.File
+		err := fs.withDescriptors(func() (err error) {
+			handle, err = rootfs.OpenAt(unix.AT_FDCWD, name)
+			return err
+		})
 		if err != nil {
+			fs.warnf(label, "debuginfod: %v", err)
 			return nil
 		}
-		return acceptHandle(handle, accept)
+		return fs.acceptHandle(handle, rootfs.Host(), name, accept)
 	}
 	cached, err := fs.Debuginfod.Fetch(id, kind, label, func(part *os.File) bool {
-		o := open(part.Name())
-		if o != nil {
-			o.close()
-		}
-		return o != nil
+		return open(part.Name()) != nil
 	})
 	if err != nil {
 		if !errors.Is(err, debuginfod.ErrNotFound) {
@@ -160,14 +178,14 @@ func (o *Object) pathFor(f *File) string {
 	if o == f.Object {
 		return f.Path
 	}
-	return o.Handle.Name()
+	return o.origin.path
 }
 
 // Companion finds a file that the debug information names: at its path, or by
 // its base name beside the file or in a debug directory.
 func (f *File) Companion(name string, accept func(*Object) bool) *Object {
 	for _, root := range append(f.roots(), f.files.DebugDirs...) {
-		if o := (place{root, "/"}).try(name, accept); o != nil {
+		if o := f.try(place{root, "/"}, name, accept); o != nil {
 			return o
 		}
 	}

@@ -37,16 +37,43 @@ type File struct {
 	mini                func() *elffile.Symtab
 	// attached has the value of each PerFile.
 	attached sync.Map
+
+	mu sync.Mutex
+	// companions has the other objects that were opened for the file, which stay
+	// mapped as long as it does.
+	companions []*Object
 }
 
 func (fs *Files) newFile(o *Object, path string, root *rootfs.Root) *File {
 	f := &File{Object: o, Path: path, files: fs, root: root}
-	_ = elffile.Guard(func() { f.IsGo = pclntab.IsGo(o.File) }) // the tables report damage
+	if err := elffile.Guard(func() { f.IsGo = pclntab.IsGo(o.File) }); err != nil {
+		f.Warn(err)
+	}
 	f.Go = lazy(f, f.loadGo)
 	f.Debug = lazy(f, f.findDebug)
-	f.ehFrame, f.debugFrame = lazy(f, f.loadEHFrame), lazy(f, f.loadDebugFrame)
-	f.symtab, f.dynsym, f.mini = lazy(f, f.loadSymtab), lazy(f, o.Dynsym), lazy(f, f.loadMini)
+	f.ehFrame = lazy(f, f.loadEHFrame)
+	f.debugFrame = lazy(f, f.loadDebugFrame)
+	f.symtab = lazy(f, f.loadSymtab)
+	f.dynsym = lazy(f, o.Dynsym)
+	f.mini = lazy(f, f.loadMini)
 	return f
+}
+
+// adopt ties an object's life to the file's.
+func (f *File) adopt(o *Object) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.companions = append(f.companions, o)
+}
+
+// dropPages takes the file and its companions out of our resident memory.
+func (f *File) dropPages() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.Object.dropPages()
+	for _, o := range f.companions {
+		o.dropPages()
+	}
 }
 
 // lazy loads a part once. A part that cannot be read costs only itself.
@@ -163,6 +190,9 @@ func (f *File) Symbol(addr uint64) (elffile.Symbol, bool) {
 // Stripped reports whether the file has only its exported names.
 func (f *File) Stripped() bool { return f.symtab() == nil }
 
+// entrySize bounds the entry point, which makes its one call within a few instructions.
+const entrySize = 64
+
 // Function returns the function at an address. A stripped file may give its
 // bounds without a name.
 func (f *File) Function(addr uint64) elffile.Symbol {
@@ -176,8 +206,6 @@ func (f *File) Function(addr uint64) elffile.Symbol {
 	if start, end, ok := f.ehFrame().Bounds(addr); ok {
 		fn = elffile.Symbol{Start: start, End: end}
 	}
-	// The entry point makes its one call within a few instructions.
-	const entrySize = 64
 	if entry := f.Entry &^ 1; f.Entry != 0 && addr-entry < entrySize && fn.End == 0 && f.isProgram() {
 		fn = elffile.Symbol{Name: "_start", Start: entry, End: entry + entrySize}
 	}

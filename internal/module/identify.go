@@ -4,8 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
 
 	"gostack/internal/format/decode"
 	"gostack/internal/format/elffile"
@@ -15,193 +14,178 @@ import (
 // identify finds the module of an executable mapping, or returns nil for
 // generated code.
 func (s *Space) identify(mappings source.Mappings, i int) *Module {
-	m := &mappings[i]
-	if m.Path == "[vdso]" {
-		return s.vdso(m)
+	code := &mappings[i]
+	if code.Path == "[vdso]" {
+		return s.vdso(code)
 	}
-	var module *Module
-	if m.Inode != 0 {
-		if module = s.fromFile(mappings, i); module != nil && module.File != nil {
+	var hidden bool
+	if code.Inode != 0 {
+		var h *header
+		h, hidden = s.headerInFile(mappings, i)
+		if h != nil && !isPiece(mappings, h) {
+			return s.fromFile(mappings, i, h)
+		}
+	}
+	if h := s.headerByAddress(mappings, i); h != nil {
+		if module := s.fromCopy(mappings, i, h); module != nil {
 			return module
 		}
 	}
-	// Text that was moved to huge pages lies between its file's other segments.
-	for _, neighbour := range []int{i - 1, i + 1} {
-		if neighbour >= 0 && neighbour < len(mappings) && mappings[neighbour].Inode != 0 && mappings[neighbour].Inode != m.Inode {
-			if moved := s.movedText(mappings, neighbour, m); moved != nil {
-				return moved
-			}
+	if hidden {
+		return s.fromFile(mappings, i, nil)
+	}
+	return nil
+}
+
+// isPiece reports whether a header is in a memfd that holds only one segment of
+// its image. Some unpackers make one for each.
+func isPiece(mappings source.Mappings, h *header) bool {
+	return h.mapping.IsMemoryFile() && slices.ContainsFunc(h.Segments, func(segment elffile.Segment) bool {
+		if segment.Type != elf.PT_LOAD || segment.FileSize == 0 || segment.Offset < headerSize {
+			return false
 		}
+		m := mappings.Find(segment.Addr + h.bias())
+		return m != nil && m.Offset == 0 && m != h.mapping
+	})
+}
+
+// fromFile identifies code that is mapped from its own file. The header is nil
+// if memory does not show it.
+func (s *Space) fromFile(mappings source.Mappings, i int, h *header) *Module {
+	code := &mappings[i]
+	module := &Module{Path: code.Path, Start: code.Start - code.Offset, End: code.End}
+	if h != nil {
+		module = h.module(code.Path, code)
+	}
+	file, offset, problem := s.open(mappings, i, h)
+	if errors.Is(problem, errHoldsNoELF) {
+		return nil
+	}
+	if file == nil {
+		file = s.substitute(module, h)
+		if file == nil || !file.OnDisk() {
+			s.warnUnlessEnded(code.Path, problem)
+		}
+	}
+	if file == nil {
+		return module
+	}
+	// A debug file's segments have addresses, but no place in the file.
+	layout := file.File
+	if h != nil {
+		offset = h.mapping.Offset
+		if file.DebugOnly {
+			layout = h.File
+		}
+	}
+	bias, fits := code.CodeBias(layout, offset)
+	if !fits {
+		return module
+	}
+	module.load(file, bias)
+	// Of a second mapping of some code, as V8 makes, the rest of the file is absent.
+	if h != nil && bias != h.bias() {
+		module.End = min(module.End, code.End)
 	}
 	return module
 }
 
-// A mortal is a source that can end while it is read.
-type mortal interface{ Dead() bool }
-
-const headerSize = 4096
-
-// header returns the first bytes of the file behind a mapping, as they are in
-// memory, and their address.
-func (s *Space) header(mappings source.Mappings, i int) ([]byte, uint64) {
-	const maxSegments = 16
-	for j := i; j >= 0 && j > i-maxSegments; j-- {
-		if m := &mappings[j]; m.Inode == mappings[i].Inode && m.Device == mappings[i].Device && m.Offset == 0 {
-			if strings.HasPrefix(m.Path, "/dev/") && !strings.HasPrefix(m.Path, "/dev/shm/") {
-				break // reading a device's memory may have effects
-			}
-			data := make([]byte, headerSize)
-			return data[:s.source.ReadAt(data, m.Start)], m.Start
-		}
+// fromCopy identifies code that was copied to where its image wants it: moved
+// onto huge pages, or unpacked. It returns nil if the code is not the image's.
+func (s *Space) fromCopy(mappings source.Mappings, i int, h *header) *Module {
+	code := &mappings[i]
+	file, path := s.original(mappings, h)
+	module := h.module(path, code)
+	if file == nil {
+		file = s.substitute(module, h)
 	}
-	return nil, 0
+	if file == nil {
+		return module
+	}
+	if file.OnDisk() && !file.DebugOnly && !s.holdsCode(file, h.bias(), h.codeIn(mappings, code), code) {
+		return nil
+	}
+	module.load(file, h.bias())
+	return module
 }
 
-func (s *Space) fromFile(mappings source.Mappings, i int) *Module {
-	m := &mappings[i]
-	header, headerAt := s.header(mappings, i)
-	loaded, err := elffile.Parse(header)
-	if len(header) > 0 && errors.Is(err, elffile.ErrNotELF) {
-		return nil // a JIT's code cache in a shared file
+// unpackedPath stands for the path of a library that no file is known to hold.
+const unpackedPath = "[unpacked]"
+
+// original finds the file that an image was copied from, or nil, and the path
+// by which to show the image. What was not copied is still mapped from the file,
+// and a program that was copied whole is still the process's executable.
+func (s *Space) original(mappings source.Mappings, h *header) (*File, string) {
+	_, end := h.Extent()
+	path := unpackedPath
+	for i := mappings.Index(h.mapping.Start); i < len(mappings) && mappings[i].Start < end+h.bias(); i++ {
+		m := &mappings[i]
+		if m.Inode == 0 || m.IsMemoryFile() {
+			continue
+		}
+		if file, _, _ := s.open(mappings, i, h); file != nil {
+			return file, m.Path
+		}
+		if m == h.mapping {
+			path = m.Path
+		}
 	}
-	module := &Module{Path: m.Path, Start: m.Start - m.Offset, End: m.End, headerAt: headerAt}
-	if err == nil {
-		module.BuildID, module.Start = loaded.BuildID(), headerAt
-		module.header = fixedPart(loaded)
+	if path != unpackedPath {
+		return nil, path
 	}
-	file, problem := s.open(m, module)
-	if file == nil {
-		file = s.files.Find(m.Path, module.BuildID)
+	program := source.Mappings{{Path: s.source.Program()}}
+	if program[0].Path == "" {
+		return nil, path
+	}
+	file, _, _ := s.open(program, 0, h)
+	if file != nil || isProgram(h.File) {
+		return file, program[0].Path
+	}
+	return nil, path
+}
+
+// isProgram tells a program from a library by its first page alone.
+func isProgram(f *elffile.File) bool {
+	return f.Type == elf.ET_EXEC || f.Segment(elf.PT_INTERP) != nil
+}
+
+// holdsCode compares the start of some code in memory with the file's. A
+// core may lack the code, and then the header is all that there is to go by.
+func (s *Space) holdsCode(f *File, bias uint64, segment *elffile.Segment, code *source.Mapping) bool {
+	const sampleSize = 1024
+	start := max(segment.Addr+bias, code.Start)
+	want := decode.Clip(f.At(start-bias), 0, min(code.End-start, sampleSize))
+	sample := make([]byte, len(want))
+	return len(want) > 0 && bytes.HasPrefix(want, sample[:s.source.ReadAt(sample, start)])
+}
+
+// substitute finds what can stand for a file that cannot be opened: a copy with
+// the same build id, else its image in memory, else its debug file.
+func (s *Space) substitute(module *Module, h *header) *File {
+	if h == nil {
+		return nil
+	}
+	file := s.files.Find(module.Path, module.BuildID)
+	if file != nil && !file.DebugOnly {
+		return file
 	}
 	// A debug file has no unwind tables, and the image may.
-	if (file == nil || file.DebugOnly) && loaded != nil {
-		if image := s.image(loaded, module); image != nil {
-			file = image
-		}
+	if image := s.image(h, module.Path); image != nil {
+		return image
 	}
-	// The files of a process that has just ended are no problem of their own.
-	if live, ok := s.source.(mortal); (file == nil || file.Handle == nil) && (!ok || !live.Dead()) {
-		s.files.Warn(fmt.Sprintf("%s: %s", m.Path, problem))
-	}
-	if file != nil {
-		module.place(file, m)
-	}
-	return module
+	return file
 }
 
-// fixedPart returns the start of a loaded file up to the end of its notes.
-// What follows may be data that changes.
-func fixedPart(loaded *elffile.File) []byte {
-	end := uint64(64 + 32*len(loaded.Segments))
-	for _, s := range loaded.Segments {
-		if s.Type == elf.PT_NOTE && s.Offset < headerSize {
-			end = max(end, s.Offset+s.FileSize)
-		}
+// warnUnlessEnded reports a file, unless its process has just ended: that is no
+// problem of the file's. An ended source has no mappings to give.
+func (s *Space) warnUnlessEnded(path string, problem error) {
+	if _, err := s.source.Mappings(); err == nil || errors.Is(problem, errNoDescriptor) {
+		s.files.warnf(path, "%v", problem)
 	}
-	return decode.Clip(loaded.Data, 0, end)
-}
-
-// open finds the file behind a mapping, or says why it could not.
-func (s *Space) open(m *source.Mapping, module *Module) (found *File, problem string) {
-	problem = "cannot open it; pass --sysroot or --debug-dir with a copy"
-	if m.Deleted {
-		problem = "it was deleted or replaced, and only root can open the old file; run as root, or pass --debug-dir with a copy"
-	}
-	try := func(c source.Candidate) bool {
-		f, err := s.files.load(c.File, m.Path, s.source.Root())
-		switch {
-		case err != nil:
-			problem = "cannot read it: " + err.Error()
-		case module.BuildID != "" && f.BuildID == module.BuildID,
-			module.BuildID == "" && (c.Same || f.BuildID == "" && sameHeader(f, module.header)):
-			found = f
-		case c.Same && f.BuildID != "":
-			s.changed = true // memory no longer holds what the mappings say
-		case len(module.header) == 0 && module.BuildID == "":
-			problem = "its first page cannot be read, so nothing shows that the file at this path is the one that was loaded"
-		case !m.Deleted:
-			problem = "the file at this path is not the one that was loaded; pass --sysroot or --debug-dir with the right one"
-		}
-		return found != nil
-	}
-	if handle, err := s.files.Sysroot.Open(m.Path); err == nil && try(source.Candidate{File: handle}) {
-		return found, ""
-	}
-	for candidate := range s.source.Files(m) {
-		if try(candidate) {
-			break
-		}
-	}
-	return found, problem
-}
-
-// sameHeader is the best test of a file without a build id: its header holds
-// the size of every segment and the position of the section table.
-func sameHeader(f *File, header []byte) bool {
-	return len(header) > 0 && bytes.HasPrefix(f.Data, header)
-}
-
-// place works out the load bias from the segment that a mapping holds. The
-// offset alone is not enough: lld puts several segments in one page.
-func (module *Module) place(f *File, m *source.Mapping) {
-	// A debug file's segments have addresses, but no place in the file.
-	if start, _ := f.Extent(); f.DebugOnly {
-		module.load(f, module.headerAt-start)
-		return
-	}
-	for _, segment := range f.Segments {
-		if bias, ok := biasOf(segment, m); ok && segment.Flags&elf.PF_X != 0 {
-			module.load(f, bias)
-			return
-		}
-	}
-}
-
-// biasOf returns the load bias, if a mapping holds part of a segment.
-func biasOf(segment elffile.Segment, m *source.Mapping) (uint64, bool) {
-	overlaps := segment.Offset < m.Offset+(m.End-m.Start) && m.Offset < segment.Offset+segment.FileSize
-	return m.Start - m.Offset + segment.Offset - segment.Addr, overlaps && segment.Type == elf.PT_LOAD
 }
 
 func (module *Module) load(f *File, bias uint64) {
 	start, end := f.Extent()
 	module.File, module.BuildID, module.Bias = f, f.BuildID, bias
 	module.Start, module.End = start+bias, end+bias
-}
-
-// movedText tests whether anonymous code is a copy of a neighbour's text.
-func (s *Space) movedText(mappings source.Mappings, neighbour int, code *source.Mapping) *Module {
-	m := &mappings[neighbour]
-	if m.End != code.Start && m.Start != code.End && code.End-code.Start < 2<<20 {
-		return nil
-	}
-	module := &Module{Path: m.Path}
-	header, _ := s.header(mappings, neighbour)
-	if loaded, err := elffile.Parse(header); err == nil {
-		module.BuildID = loaded.BuildID()
-	} else if len(header) > 0 {
-		return nil
-	}
-	f, _ := s.open(m, module)
-	if f == nil {
-		return nil
-	}
-	for _, holder := range f.Segments {
-		if bias, ok := biasOf(holder, m); ok && s.holdsText(f, bias, code) {
-			module.load(f, bias)
-			return module
-		}
-	}
-	return nil
-}
-
-func (s *Space) holdsText(f *File, bias uint64, code *source.Mapping) bool {
-	for _, text := range f.Segments {
-		start, end := max(text.Addr+bias, code.Start), min(text.Addr+text.FileSize+bias, code.End)
-		if text.Type == elf.PT_LOAD && text.Flags&elf.PF_X != 0 && start < end {
-			sample := make([]byte, min(end-start, 1024))
-			return s.source.ReadAt(sample, start) == len(sample) && bytes.HasPrefix(f.At(start-bias), sample)
-		}
-	}
-	return false
 }

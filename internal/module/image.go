@@ -26,7 +26,7 @@ func (s *Space) fromMemory(image *elffile.File, path string) *File {
 	if f.BuildID == "" {
 		return f
 	}
-	return s.files.remember(identity{buildID: f.BuildID, size: -1}, f)
+	return s.files.remember(identity{buildID: f.BuildID, image: true}, f)
 }
 
 // maxImage bounds what is copied out of the target for one library.
@@ -34,38 +34,44 @@ const maxImage = 256 << 20
 
 // image rebuilds a file that cannot be opened from what is loaded of it. That
 // has the unwind tables, the exported names and the build id.
-func (s *Space) image(loaded *elffile.File, module *Module) *File {
-	start, _ := loaded.Extent()
-	bias := module.headerAt - start
+func (s *Space) image(h *header, path string) *File {
 	var size uint64
-	for _, segment := range loaded.Segments {
+	for _, segment := range h.Segments {
 		if segment.Type == elf.PT_LOAD {
 			size = max(size, min(segment.Offset, maxImage)+min(segment.FileSize, maxImage))
 		}
 	}
-	if size > maxImage || size < 64 {
+	const smallestHeader = 64
+	if size > maxImage || size < smallestHeader {
 		return nil
 	}
+	if id := h.BuildID(); id != "" {
+		if f := s.files.known(identity{buildID: id, image: true}); f != nil {
+			return f
+		}
+	}
 	data := make([]byte, size)
-	tables := loaded.Segment(elf.PT_GNU_EH_FRAME)
-	for _, segment := range loaded.Segments {
+	tables := h.Segment(elf.PT_GNU_EH_FRAME)
+	for _, segment := range h.Segments {
 		// Reading code would page all of it in, and Text reads it where needed.
 		onlyCode := segment.Flags&elf.PF_X != 0 && segment.Offset != 0 && (tables == nil || !segment.Holds(tables.Addr))
-		if segment.Type == elf.PT_LOAD && !onlyCode {
-			part := decode.Clip(data, segment.Offset, segment.FileSize)
-			// A core keeps only the first page, which may end within a name.
-			if n := s.source.ReadAt(part, segment.Addr+bias); n < len(part) {
-				clear(part[bytes.LastIndexByte(part[:n], 0)+1 : n])
-			}
+		if segment.Type != elf.PT_LOAD || onlyCode {
+			continue
+		}
+		part := decode.Clip(data, segment.Offset, segment.FileSize)
+		// A core keeps only the first page, which may end within a name.
+		if n := s.source.ReadAt(part, segment.Addr+h.bias()); n < len(part) {
+			clear(part[bytes.LastIndexByte(part[:n], 0)+1 : n])
 		}
 	}
 	image, err := elffile.Parse(data)
 	if err != nil {
 		return nil
 	}
-	image.Sections, image.DebugOnly = nil, false // their headers are not loaded
-	unrelocate(image, bias)
-	return s.fromMemory(image, module.Path)
+	// Section headers are not loaded.
+	image.Sections, image.DebugOnly = nil, false
+	unrelocate(image, h.bias())
+	return s.fromMemory(image, path)
 }
 
 // unrelocate undoes glibc's rewriting of the addresses in the dynamic segment.

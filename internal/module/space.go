@@ -6,9 +6,11 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"gostack/internal/arch"
 	"gostack/internal/format/cfi"
 	"gostack/internal/format/decode"
 	"gostack/internal/source"
+	"gostack/internal/source/rootfs"
 )
 
 // A Module is a file as one process has loaded it.
@@ -25,10 +27,21 @@ type Module struct {
 	headerAt uint64
 }
 
+// A Source is what a Space needs of a process image. See source.Source.
+type Source interface {
+	Arch() *arch.Arch
+	Entry() uint64
+	Program() string
+	Mappings() (source.Mappings, error)
+	ReadAt(p []byte, addr uint64) int
+	Files(m *source.Mapping) iter.Seq[source.Candidate]
+	Root() *rootfs.Root
+}
+
 // A Space is the address space of one process image. Only Mappings is safe
 // for concurrent use. It implements walk.Code.
 type Space struct {
-	source   source.Source
+	source   Source
 	files    *Files
 	mappings atomic.Pointer[source.Mappings]
 	// modules has the executable mappings seen so far: nil for generated code.
@@ -39,15 +52,22 @@ type Space struct {
 }
 
 // NewSpace reads a source's mappings.
-func NewSpace(src source.Source, files *Files) (*Space, error) {
+func NewSpace(src Source, files *Files) (*Space, error) {
 	s := &Space{source: src, files: files, modules: map[source.Mapping]*Module{}, pages: map[uint64][]byte{}}
 	s.mappings.Store(&source.Mappings{})
 	_, err := s.Refresh()
 	return s, err
 }
 
-// Close lets go of the space's files.
+// Close lets go of the space's files, after which it holds no code. Drop its
+// walkers too, whose rules point into those files. A Module stays good for as
+// long as it is kept.
 func (s *Space) Close() {
+	for _, m := range s.modules {
+		if m != nil && m.File != nil {
+			s.files.keep(m.File)
+		}
+	}
 	s.mappings.Store(&source.Mappings{})
 	clear(s.modules)
 	clear(s.pages)
@@ -108,6 +128,10 @@ func (s *Space) At(addr uint64) *Module {
 		m = s.identify(mappings, i)
 		s.modules[mappings[i]] = m
 	}
+	// The kernel merges an unpacked image with generated code that follows it.
+	if m != nil && m.File != nil && mappings[i].Inode == 0 && (addr < m.Start || addr >= m.End) {
+		return nil
+	}
 	return m
 }
 
@@ -137,7 +161,8 @@ func (s *Space) Executable(addr uint64) bool {
 func (s *Space) Spans() iter.Seq2[uint64, uint64] {
 	return func(yield func(start, end uint64) bool) {
 		for _, m := range s.Mappings() {
-			if m.Exec && m.Inode != 0 && !yield(m.Start, m.End) {
+			ofModule := m.Exec && (m.Inode != 0 || m.Path != "[vdso]" && s.At(m.Start) != nil)
+			if ofModule && !yield(m.Start, m.End) {
 				return
 			}
 		}
@@ -162,6 +187,10 @@ func (s *Space) Function(addr uint64) (name string, start, end uint64) {
 			return fn.Name, fn.Start + m.Bias, fn.End + m.Bias
 		}
 	}
+	// The source knows where the program started, even if its file is gone.
+	if entry := s.source.Arch().CodeAddress(s.source.Entry()); entry != 0 && addr-entry < entrySize {
+		return "_start", entry, entry + entrySize
+	}
 	return "", 0, 0
 }
 
@@ -170,7 +199,7 @@ func (s *Space) Text(addr uint64, n int) []byte {
 	if !s.Executable(addr) {
 		return nil
 	}
-	if m := s.At(addr); m != nil && m.File != nil && m.File.Handle != nil {
+	if m := s.At(addr); m != nil && m.File != nil && m.File.OnDisk() {
 		if code := m.File.Code(addr - m.Bias); len(code) > 0 {
 			return decode.Clip(code, 0, uint64(n))
 		}
@@ -207,8 +236,8 @@ func (s *Space) ReadAt(p []byte, addr uint64) int {
 		return n
 	}
 	rest := addr + uint64(n)
-	if mapping, m := s.Mappings().Find(rest), s.Owner(rest); m != nil && m.File != nil && !mapping.Write {
-		n += copy(p[n:], m.File.At(rest-m.Bias))
+	if m := s.Owner(rest); m != nil && m.File != nil && m.File.OnDisk() && !s.Mappings().Find(rest).Write {
+		n += copy(p[n:], m.File.Code(rest-m.Bias))
 	}
 	return n
 }

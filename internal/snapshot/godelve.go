@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"gostack/internal/delve"
+	"gostack/internal/module"
 	"gostack/internal/runtimes/golang/goroutine"
 	"gostack/stack"
 	"gostack/walk"
@@ -25,10 +26,10 @@ func (t *Target) goroutinesByDelve(each func(Goroutine)) error {
 		return failure
 	}
 	debug := m.File.Debug()
-	if !debug.HasDWARF() || debug.Handle == nil {
+	if !debug.HasDWARF() || !debug.OnDisk() {
 		return fmt.Errorf("%w, and it has no DWARF for delve to read", failure)
 	}
-	found, err := askDelve(debug.Handle, filer, delve.Process{Bias: m.Bias, Depth: cmp.Or(t.session.Walk.Depth, 1<<20)})
+	found, err := askDelve(debug, filer, delve.Process{Bias: m.Bias, Depth: cmp.Or(t.session.Walk.Depth, 1<<20)})
 	if err != nil {
 		return fmt.Errorf("%w, and %w", failure, err)
 	}
@@ -39,7 +40,12 @@ func (t *Target) goroutinesByDelve(each func(Goroutine)) error {
 	return nil
 }
 
-func askDelve(file *os.File, filer memoryFiler, process delve.Process) ([]delve.Goroutine, error) {
+func askDelve(debug *module.Object, filer memoryFiler, process delve.Process) ([]delve.Goroutine, error) {
+	file, err := debug.Reopen()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
 	memory, err := filer.MemoryFile()
 	if err != nil {
 		return nil, err

@@ -104,7 +104,7 @@ const maxAttempts = 10
 func (t *Target) Capture(ctx context.Context, round Round) error {
 	plan := &source.Plan{
 		Stop: t.session.Stop, TIDs: round.TIDs, Select: t.session.Select, Kernel: t.session.Kernel,
-		Gentle: round.Gentle, Baseline: round.Baseline, Mappings: t.space.Mappings, Listed: round.Listed,
+		Gentle: round.Gentle, Baseline: round.Baseline, Mappings: t.space.Mappings, Text: t.space.Text, Listed: round.Listed,
 		Visit: func(raw *source.Thread) bool {
 			thread, again := t.visit(raw)
 			round.Thread(thread)

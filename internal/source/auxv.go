@@ -7,8 +7,11 @@ type Auxv []byte
 
 // Keys of the auxiliary vector.
 const (
-	AuxEntry = 9
-	AuxVDSO  = 33
+	AuxProgramHeaders = 3
+	AuxPageSize       = 6
+	AuxEntry          = 9
+	AuxExecutableName = 31
+	AuxVDSO           = 33
 )
 
 // Word returns the word size of the program. A key is a small number, so in a

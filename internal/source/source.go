@@ -19,10 +19,13 @@ type Source interface {
 	Arch() *arch.Arch
 	// Entry returns the address at which the program started.
 	Entry() uint64
+	// Program returns the path of the executable, or "".
+	Program() string
 	Mappings() (Mappings, error)
 	// ReadAt reads memory, and returns how many bytes it could.
 	ReadAt(p []byte, addr uint64) int
-	// Files offers the files that may be the one behind a mapping.
+	// Files offers the files that may be the one behind a mapping. One
+	// without an inode stands for the executable.
 	Files(m *Mapping) iter.Seq[Candidate]
 	// Root returns the file system as the process sees it, or nil.
 	Root() *rootfs.Root
@@ -38,10 +41,18 @@ type Source interface {
 
 // A Candidate is an open file that the receiver must close.
 type Candidate struct {
+	// File is nil if Err says why it could not be opened.
 	File *os.File
+	Err  error
 	// Same is set when the file is known to be the mapped one.
 	Same bool
+	// Presumed is set when there is reason to take it for the mapped one, even
+	// if memory has no header to compare it with.
+	Presumed bool
 }
+
+// Text returns up to n bytes of code, from the mapped file if memory lacks them.
+type Text func(addr uint64, n int) []byte
 
 // A Mapping is a range of the address space.
 type Mapping struct {
@@ -101,6 +112,8 @@ type Plan struct {
 	Baseline bool
 	// Mappings bounds the copies. It is called while a thread is held.
 	Mappings func() Mappings
+	// Text, unless nil, shows a core which system call a thread on ARM is in.
+	Text Text
 	// Listed, unless nil, is told which threads there are before any is captured.
 	Listed func(tids []int)
 	// Follow, unless nil, may fetch more memory while the thread is held. It

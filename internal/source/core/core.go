@@ -24,9 +24,6 @@ type Core struct {
 	// Time is when the file was written, and Host where, if those are known.
 	Time time.Time
 	Host string
-	// Text returns up to n bytes of code, which a core leaves out. Without it,
-	// nothing shows which system call a thread on ARM is in.
-	Text func(addr uint64, n int) []byte
 
 	layout
 	notes
@@ -37,15 +34,18 @@ type Core struct {
 	root     *rootfs.Root
 	// given is the path of the executable that the user named, once it fits.
 	given string
+	// recovered is set if the list of files comes from the process's memory.
+	recovered bool
 	// flaws say what is missing from the file.
 	flaws []string
 }
 
 // parse reads the headers and notes of a plain core.
 func parse(file io.ReaderAt, size uint64) (*Core, error) {
-	c := &Core{file: file, size: size}
+	c := &Core{file: file, size: size, root: rootfs.Host()}
 	var err error
-	if c.layout, err = readLayout(file); err != nil {
+	c.layout, err = readLayout(file)
+	if err != nil {
 		return nil, err
 	}
 	if err := c.readNotes(); err != nil {
@@ -63,11 +63,11 @@ func parse(file io.ReaderAt, size uint64) (*Core, error) {
 		c.flaws = append(c.flaws, "the core is "+cut+"; "+c.loss())
 	}
 	if len(c.files) == 0 {
-		c.flaws = append(c.flaws, "the core does not list the files that were mapped, so its frames have no names")
+		c.files = c.recoverFiles()
+		c.recovered = true
 	}
-	c.mappings = c.buildMappings()
+	c.useFiles(c.files)
 	c.innerIDs = c.findInnerIDs()
-	c.noteUnchecked()
 	return c, nil
 }
 
@@ -87,7 +87,7 @@ func (c *Core) Close() {
 
 // Process returns what the core says of the process as a whole.
 func (c *Core) Process() stack.Process {
-	return stack.Process{PID: c.pid, Name: c.name, Signal: c.signal(), Notes: slices.Clone(c.flaws)}
+	return stack.Process{PID: c.pid, Name: c.name, Signal: c.signal(), Notes: slices.Concat(c.flaws, c.fileNotes())}
 }
 
 // Arch implements source.Source.
@@ -146,7 +146,7 @@ func (c *Core) visit(plan *source.Plan, saved *thread, memory *source.Copy) {
 		TID: saved.tid, Name: c.threadName(saved.tid), Capture: stack.Stopped,
 		Regs: c.arch.Decode(c.arch.Status, saved.registers), Stack: memory,
 	}
-	c.describeCall(t, saved)
+	c.describeCall(t, saved, plan.Text)
 	// The copy stays open, so a larger one would show no more. A second visit
 	// is of use only to follow a Go runtime that the first one found.
 	for again := true; again && t.Attempt < 2; t.Attempt++ {

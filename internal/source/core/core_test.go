@@ -14,8 +14,10 @@ import (
 	"gostack/stack"
 )
 
-func capture(c *Core) (threads []source.Thread) {
-	_ = c.Capture(context.Background(), &source.Plan{Visit: func(t *source.Thread) bool {
+func capture(c *Core) []source.Thread { return captureWith(c, nil) }
+
+func captureWith(c *Core, text source.Text) (threads []source.Thread) {
+	_ = c.Capture(context.Background(), &source.Plan{Text: text, Visit: func(t *source.Thread) bool {
 		threads = append(threads, *t)
 		return false
 	}})
@@ -97,13 +99,13 @@ func TestSystemCallsAreRecoveredFromRegisters(t *testing.T) {
 		b := &builder{abi: abis[test.arch]}
 		b.thread(1, 0, test.registers)
 		c := mustParse(t, b.bytes())
-		c.Text = func(addr uint64, n int) []byte {
+		text := func(addr uint64, n int) []byte {
 			if addr < svc64 || addr > nop {
 				return nil
 			}
 			return code[addr-svc64:][:n]
 		}
-		if got := capture(c)[0]; got.State != test.state || got.Call != test.call {
+		if got := captureWith(c, text)[0]; got.State != test.state || got.Call != test.call {
 			t.Errorf("%s, %s: %s in %+v; want %s in %+v", test.arch, test.name, got.State, got.Call, test.state, test.call)
 		}
 	}

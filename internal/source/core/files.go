@@ -1,128 +1,112 @@
 package core
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"iter"
 	"os"
-	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/format/elffile"
 	"gostack/internal/source"
 	"gostack/internal/source/rootfs"
 )
+
+// Program implements source.Source.
+func (c *Core) Program() string {
+	if c.given != "" {
+		return c.given
+	}
+	if m := c.entryMapping(); m != nil && m.Inode != 0 {
+		return m.Path
+	}
+	return c.startedAs()
+}
+
+func (c *Core) entryMapping() *source.Mapping { return c.mappings.Find(c.arch.CodeAddress(c.Entry())) }
 
 // Files implements source.Source. No file is known to be the mapped one, so the
 // receiver compares each with the first page in the core.
 func (c *Core) Files(m *source.Mapping) iter.Seq[source.Candidate] {
 	return func(yield func(source.Candidate) bool) {
-		open := c.root.Open
-		if m.Path == c.given {
-			open = openNamed
-		}
-		if f, err := open(m.Path); err == nil {
-			yield(source.Candidate{File: f})
-		}
+		f, err := c.openMapped(m)
+		yield(source.Candidate{File: f, Err: err, Presumed: err == nil && c.presumes(m, f)})
 	}
 }
 
-// noteUnchecked reports the programs and libraries that cannot be used, since
-// the core has nothing to compare them with.
-func (c *Core) noteUnchecked() {
-	settled := map[uint64]bool{}
-	for _, m := range c.mappings {
-		if m.Inode != 0 && m.Offset == 0 && len(c.memory(m.Start, 1)) == 1 {
-			settled[m.Inode] = true
-		}
+func (c *Core) openMapped(m *source.Mapping) (*os.File, error) {
+	if m.Path == c.given {
+		return openNamed(m.Path)
 	}
-	var paths []string
-	for _, m := range c.mappings {
-		if m.Inode != 0 && m.Exec && !settled[m.Inode] {
-			paths, settled[m.Inode] = append(paths, m.Path), true
-		}
+	return c.root.Open(m.Path)
+}
+
+// presumes reports whether a file may be used if the core lacks its first page.
+// The program that the user named may. So may its libraries, and those inside
+// an archive, of which no core has the first page, unless they have changed.
+func (c *Core) presumes(m *source.Mapping, f *os.File) bool {
+	if m.Path == c.given {
+		return true
 	}
+	info, err := f.Stat()
+	if err != nil || !c.Time.IsZero() && info.ModTime().After(c.Time) {
+		return false
+	}
+	if listed := holder(c.files, m.Start); listed == nil || listed.deleted() {
+		return false
+	}
+	_, base := c.mappings.HeaderIn(f, c.mappings.Index(m.Start))
+	return c.given != "" || base != 0
+}
+
+// fileNotes says what the core lacks to tell its programs and libraries by.
+func (c *Core) fileNotes() (notes []string) {
+	if len(c.files) == 0 {
+		return []string{"the core does not list the files that were mapped, and lacks the program's first page, so its frames have no names; give the executable"}
+	}
+	paths := c.withoutFirstPage()
 	if len(paths) == 0 {
-		return
+		return nil
 	}
 	note := "the core lacks the first page of " + paths[0]
 	if len(paths) > 1 {
 		note += fmt.Sprintf(" and of %d more", len(paths)-1)
 	}
-	if note += ", and a file that cannot be checked against that gives no names"; c.size >= c.end {
+	if c.given != "" {
+		note += ", so names come from files that could not be checked, and are wrong if those are other builds"
+	} else {
+		note += ", and a file that cannot be checked against that gives no names unless you give the executable"
+	}
+	if c.size >= c.end {
 		note += "; bit 4 of /proc/PID/coredump_filter keeps those pages"
 	}
-	c.flaws = append(c.flaws, note)
+	return []string{note}
+}
+
+// withoutFirstPage lists the files with code whose start was mapped, but is not
+// in the core. Archives are not among them.
+func (c *Core) withoutFirstPage() (paths []string) {
+	lacking := map[uint64]bool{}
+	for _, m := range c.mappings {
+		if earlier, seen := lacking[m.Inode]; m.Inode != 0 && m.Offset == 0 && (earlier || !seen) {
+			lacking[m.Inode] = len(c.memory(m.Start, 1)) == 0
+		}
+	}
+	for _, m := range c.mappings {
+		if m.Exec && lacking[m.Inode] {
+			paths = append(paths, m.Path)
+			delete(lacking, m.Inode)
+		}
+	}
+	if i := slices.Index(paths, c.Program()); i > 0 {
+		paths[0], paths[i] = paths[i], paths[0]
+	}
+	return paths
 }
 
 // openNamed opens a regular file that the user chose.
 func openNamed(path string) (*os.File, error) {
 	f, err := rootfs.OpenAt(unix.AT_FDCWD, path)
 	return f, errors.Unwrap(err)
-}
-
-// UseExecutable has a file stand for the program, if it is the one that ran.
-// Call it before the mappings are read. The error completes "cannot use FILE: ".
-func (c *Core) UseExecutable(path string) error {
-	handle, err := openNamed(path)
-	if err != nil {
-		return err
-	}
-	defer handle.Close()
-	file, err := elffile.Map(handle)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if path, err = filepath.Abs(path); err != nil {
-		return err
-	}
-	var inode uint64
-	if fault := elffile.Guard(func() { inode, err = c.find(file) }); fault != nil || err != nil {
-		return cmp.Or(fault, err)
-	}
-	for i := range c.mappings {
-		if m := &c.mappings[i]; m.Inode == inode {
-			m.Path, c.given = path, path
-		}
-	}
-	return nil
-}
-
-// find returns the inode of the mappings of a file. It tries them all, since a
-// program that was started through its loader does not hold the entry point.
-func (c *Core) find(file *elffile.File) (inode uint64, err error) {
-	err = errors.New("the core lacks the first page of its program, so nothing shows that this is the same one")
-	id, entry := file.BuildID(), c.mappings.Find(c.arch.CodeAddress(c.Entry()))
-	for _, m := range c.mappings {
-		if m.Inode == 0 || m.Offset != 0 {
-			continue
-		}
-		loaded := c.loadedHeader(m.Start)
-		if loaded == nil {
-			continue
-		}
-		ran := loaded.BuildID()
-		if ran == id && (id != "" || sameHeaders(loaded, file)) {
-			return m.Inode, nil
-		}
-		if entry != nil && m.Inode == entry.Inode {
-			why := "their ELF headers differ"
-			if ran != id {
-				why = fmt.Sprintf("its build id is %s, and the core's is %s", cmp.Or(id, "missing"), cmp.Or(ran, "missing"))
-			}
-			err = fmt.Errorf("it is not the %s that left this core: %s", m.Path, why)
-		}
-	}
-	return 0, err
-}
-
-// sameHeaders compares the ELF header and the program headers, which hold the
-// size of every segment and the position of the section table.
-func sameHeaders(loaded, file *elffile.File) bool {
-	size := 40 + 3*loaded.Word + len(loaded.Segments)*(8+6*loaded.Word)
-	return bytes.HasPrefix(file.Data, loaded.Data[:min(size, len(loaded.Data))])
 }

@@ -46,7 +46,8 @@ func readInto(p []byte, file io.ReaderAt, offset uint64) int {
 	if offset > math.MaxInt64-uint64(len(p)) {
 		return 0
 	}
-	n, _ := file.ReadAt(p, int64(offset)) // every caller reports what is missing
+	// The count is enough, since every caller reports what is missing.
+	n, _ := file.ReadAt(p, int64(offset))
 	return n
 }
 
@@ -151,7 +152,8 @@ func inOrder[T spanner](all []T) []T {
 	kept, reached := all[:0], uint64(0)
 	for _, item := range all {
 		if start, end := item.span(); start >= reached && end > start {
-			kept, reached = append(kept, item), end
+			kept = append(kept, item)
+			reached = end
 		}
 	}
 	return kept

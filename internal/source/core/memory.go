@@ -10,7 +10,9 @@ func (c *Core) ReadAt(p []byte, addr uint64) (n int) {
 		}
 		part := p[n:][:min(uint64(len(p)-n), s.fileSize-(addr-s.addr))]
 		got := readInto(part, c.file, s.offset+(addr-s.addr))
-		if n, addr = n+got, addr+uint64(got); got < len(part) {
+		n += got
+		addr += uint64(got)
+		if got < len(part) {
 			break
 		}
 	}

@@ -31,7 +31,8 @@ func (c *Core) findInnerIDs() map[int]int {
 		if decode.Uint(descriptor, selfAt, 8) != base || id == 0 || id > highestID || taken[id] {
 			return nil
 		}
-		ids[c.threads[i].tid], taken[id] = int(id), true
+		ids[c.threads[i].tid] = int(id)
+		taken[id] = true
 	}
 	return ids
 }

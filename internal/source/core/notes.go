@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"strings"
 
 	"gostack/internal/format/decode"
 	"gostack/internal/source"
@@ -27,12 +28,16 @@ const (
 	maxPath = 8 << 10
 	// smallNote holds all that is read of any other note.
 	smallNote = 1024
+	// argsSize is the room for the command line in NT_PRPSINFO.
+	argsSize = 80
 )
 
 // notes is what the notes say.
 type notes struct {
 	pid  int
 	name string
+	// args has the start of the command line, with spaces between its words.
+	args string
 	// threads are in the order of the file: the one that took the signal is first.
 	threads []thread
 	byTID   map[int]int
@@ -56,6 +61,11 @@ type fileRange struct {
 	path               string
 }
 
+// deletedSuffix ends the path of a file that was deleted while it was mapped.
+const deletedSuffix = " (deleted)"
+
+func (f fileRange) deleted() bool { return strings.HasSuffix(f.path, deletedSuffix) }
+
 func (f fileRange) span() (start, end uint64) { return f.start, f.end }
 
 // readNotes reads one note at a time, and skips most: the vector registers of
@@ -75,9 +85,11 @@ func (c *Core) readNotes() error {
 				unusable++
 				break
 			}
-			if at = body + padded(size); body+size > c.size {
-				break // the cut is reported
+			// A note that the end of the file cuts is reported with the cut.
+			if body+size > c.size {
+				break
 			}
+			at = body + padded(size)
 			switch owner := cString(decode.Clip(head, headerSize, ownerSize)); {
 			case owner == "VMCOREINFO":
 				return errors.New(kernelDump)
@@ -134,19 +146,22 @@ func (c *Core) addThread(note []byte) bool {
 	if _, seen := c.byTID[t.tid]; seen || t.registers == nil || t.tid < 0 {
 		return false
 	}
-	c.byTID[t.tid], c.threads = len(c.threads), append(c.threads, t)
+	c.byTID[t.tid] = len(c.threads)
+	c.threads = append(c.threads, t)
 	return true
 }
 
 // readProcess reads a struct elf_prpsinfo from its end, since the user and
 // group ids near its start have 16 bits on some architectures.
 func (c *Core) readProcess(note []byte) bool {
-	const idsSize, nameSize, argsSize = 16, 16, 80
+	const idsSize, nameSize = 16, 16
 	tail := len(note) - idsSize - nameSize - argsSize
 	if tail < 0 {
 		return false
 	}
-	c.pid, c.name = int(int32(decode.Uint(note[tail:], 0, 4))), cString(note[tail+idsSize:][:nameSize])
+	c.pid = int(int32(decode.Uint(note[tail:], 0, 4)))
+	c.name = cString(note[tail+idsSize:][:nameSize])
+	c.args = cString(note[tail+idsSize+nameSize:])
 	return true
 }
 
@@ -163,13 +178,14 @@ func (c *Core) readFiles(note []byte) bool {
 	paths := decode.At(note, (2+3*count)*uint64(word))
 	for range count {
 		f := fileRange{ranges.Uint(word), ranges.Uint(word), ranges.Uint(word) * unit, paths.CString()}
-		if paths.Failed = paths.Failed || len(f.path) > maxPath; paths.Failed {
+		if paths.Failed || len(f.path) > maxPath {
 			break
 		}
 		c.files = append(c.files, f)
 	}
+	whole := uint64(len(c.files)) == count
 	c.files = inOrder(c.files)
-	return !paths.Failed
+	return whole
 }
 
 // cString returns the text in a field, which has no terminator if it is full.

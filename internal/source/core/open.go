@@ -52,13 +52,11 @@ func Read(ctx context.Context, file *os.File) (*Core, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Host = host; info.Mode().IsRegular() {
+	c.Host = host
+	if info.Mode().IsRegular() {
 		c.Time = info.ModTime()
 	}
-	if c.root, err = rootfs.New(unix.AT_FDCWD, "/"); err != nil {
-		c.Close()
-		return nil, err
-	}
+	c.anchorPaths(file.Name())
 	return c, nil
 }
 
@@ -79,18 +77,18 @@ func fromStream(ctx context.Context, input io.Reader) (*Core, error) {
 	}
 	stopped := unpack(ctx, input, to)
 	c, err := parse(to.file, to.size)
-	switch {
-	case err == nil && stopped != nil:
-		c.flaws = append(c.flaws, "unpacking stopped early: "+stopped.Error())
-		fallthrough
-	case err == nil:
+	if err == nil {
+		if stopped != nil {
+			c.flaws = append(c.flaws, "unpacking stopped early: "+stopped.Error())
+		}
 		return c, nil
-	case stopped == nil:
-	case to.size == 0:
-		err = stopped
-	default:
-		err = fmt.Errorf("%w; unpacking stopped early: %w", err, stopped)
 	}
 	_ = to.file.Close()
-	return nil, err
+	switch {
+	case stopped == nil:
+		return nil, err
+	case to.size == 0:
+		return nil, stopped
+	}
+	return nil, fmt.Errorf("%w; unpacking stopped early: %w", err, stopped)
 }

@@ -54,7 +54,8 @@ func (c *Core) signal() *stack.Signal {
 	s := &stack.Signal{Number: first.signal, Name: unix.SignalName(number), TID: first.tid}
 	info := decode.At(c.siginfo, 0)
 	recorded, _, code := info.Int(4), info.Int(4), info.Int(4)
-	info.Bytes(uint64(c.arch.Word) - 4) // what follows is aligned to a word
+	// What follows is aligned to a word.
+	info.Bytes(uint64(c.arch.Word) - 4)
 	detail := info.Uint(c.arch.Word)
 	switch {
 	case info.Failed || recorded != int64(first.signal):

@@ -27,7 +27,8 @@ func newSpool() (s *spool, err error) {
 	}
 	for _, dir := range dirs {
 		s = &spool{dir: dir, room: maxUnpacked}
-		if s.file, err = createUnlinked(dir); err != nil {
+		s.file, err = createUnlinked(dir)
+		if err != nil {
 			continue
 		}
 		// A file system that reports no size at all has no limit.
@@ -79,7 +80,8 @@ func (s *spool) write(data []byte) error {
 			}
 			s.stored += uint64(n)
 		}
-		s.size, data = s.size+uint64(n), data[n:]
+		s.size += uint64(n)
+		data = data[n:]
 	}
 	if err := s.file.Truncate(int64(s.size)); err != nil {
 		return s.failure(err)
@@ -95,7 +97,8 @@ func run(data []byte) (n int, zeros bool) {
 		if n > 0 && empty != zeros {
 			break
 		}
-		n, zeros = n+len(block), empty
+		n += len(block)
+		zeros = empty
 	}
 	return n, zeros
 }

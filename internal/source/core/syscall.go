@@ -23,7 +23,7 @@ func (c *Core) status(t *thread, index int) uint64 {
 }
 
 // describeCall works out whether a thread was blocked, and in which call.
-func (c *Core) describeCall(t *source.Thread, saved *thread) {
+func (c *Core) describeCall(t *source.Thread, saved *thread, text source.Text) {
 	a := c.arch
 	call := arch.Syscall{Name: a.SyscallName(a.Signed(c.status(saved, a.NumberWord)))}
 	for i, reg := range a.SyscallArgs {
@@ -35,7 +35,7 @@ func (c *Core) describeCall(t *source.Thread, saved *thread) {
 	if a.LR == arch.NoReg {
 		c.describeX86(t, saved, call)
 	} else {
-		c.describeARM(t, saved, call)
+		c.describeARM(t, saved, call, text)
 	}
 }
 
@@ -60,14 +60,20 @@ func (c *Core) describeX86(t *source.Thread, saved *thread, call arch.Syscall) {
 // describeARM reads the code at pc. An ARM kernel forgets the call before it
 // dumps: it either winds the thread back onto the instruction, with the
 // arguments restored, or leaves it behind the instruction with EINTR.
-func (c *Core) describeARM(t *source.Thread, saved *thread, call arch.Syscall) {
+func (c *Core) describeARM(t *source.Thread, saved *thread, call arch.Syscall, text source.Text) {
 	a := c.arch
 	pc, instruction := t.Regs.Value(a.PC), a.SyscallCode[0]
 	if a.CodeAddress(pc) != pc {
 		instruction = a.SyscallCode[1]
 	}
 	size := len(instruction)
-	here, before := c.code(a.CodeAddress(pc), size), c.code(a.CodeAddress(pc)-uint64(size), size)
+	var here, before string
+	if err := elffile.Guard(func() {
+		here = c.code(a.CodeAddress(pc), size, text)
+		before = c.code(a.CodeAddress(pc)-uint64(size), size, text)
+	}); err != nil {
+		t.Note = "its code cannot be read: " + err.Error()
+	}
 	switch {
 	case before == instruction && a.Signed(c.status(saved, a.ResultWord)) == interrupted:
 		t.State = "sleeping"
@@ -92,10 +98,10 @@ func (c *Core) describeARM(t *source.Thread, saved *thread, call arch.Syscall) {
 var firstArgumentUnused = []string{"rt_sigtimedwait", "rt_sigsuspend"}
 
 // code returns n bytes of code, or fewer if neither the core nor a file has them.
-func (c *Core) code(addr uint64, n int) string {
+func (c *Core) code(addr uint64, n int, text source.Text) string {
 	code := string(c.memory(addr, n))
-	if len(code) < n && c.Text != nil {
-		_ = elffile.Guard(func() { code = string(c.Text(addr, n)) }) // the walk reports the same fault
+	if len(code) < n && text != nil {
+		return string(text(addr, n))
 	}
 	return code
 }

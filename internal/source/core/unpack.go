@@ -132,7 +132,8 @@ func (f *inflater) run() {
 	defer close(f.chunks)
 	var err error
 	fault := elffile.Guard(func() { err = f.inflate() })
-	switch err = cmp.Or(fault, err); {
+	err = cmp.Or(fault, err)
+	switch {
 	case err == nil || f.packer == nil:
 		f.err = err
 	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
@@ -145,9 +146,12 @@ func (f *inflater) run() {
 func (f *inflater) inflate() (err error) {
 	buffered := bufio.NewReaderSize(f, 64<<10)
 	var stream io.Reader = buffered
-	head, _ := buffered.Peek(8) // the next read fails in the same way
-	if f.packer = packerOf(head); f.packer != nil {
-		if stream, err = f.packer.open(buffered); err != nil {
+	// If peeking fails, the next read fails in the same way.
+	head, _ := buffered.Peek(8)
+	f.packer = packerOf(head)
+	if f.packer != nil {
+		stream, err = f.packer.open(buffered)
+		if err != nil {
 			return err
 		}
 	}

@@ -16,61 +16,111 @@ import (
 )
 
 // Root implements source.Source.
-func (p *Process) Root() *rootfs.Root { return p.root() }
+func (p *Process) Root() *rootfs.Root {
+	if root := p.root(); root != nil {
+		return root
+	}
+	// The first try may have failed only for want of a descriptor.
+	return p.openRoot()
+}
 
-func (p *Process) openRoot() (root *rootfs.Root) {
-	_ = p.throughLiveThread(func(dir procfs.Dir) (err error) {
+func (p *Process) openRoot() *rootfs.Root {
+	// Without a root, files are still found through /proc.
+	root, _ := p.tryRoot()
+	return root
+}
+
+func (p *Process) tryRoot() (root *rootfs.Root, err error) {
+	err = p.throughLiveThread(func(dir procfs.Dir) (err error) {
 		if dir.Link("root") == "/" && dir.Link("ns/mnt") == procfs.Root.Link("/proc/self/ns/mnt") {
 			root = rootfs.Host()
 			return nil
 		}
-		root, err = rootfs.New(int(dir), "root")
+		root, err = rootfs.Shared(int(dir), "root")
 		return err
 	})
-	return root
+	return root, err
 }
 
-// Files implements source.Source. The path comes late, since it may name
-// another file by now.
+// Program implements source.Source.
+func (p *Process) Program() (path string) {
+	// A process that has ended has no program.
+	_ = p.throughLiveThread(func(dir procfs.Dir) error {
+		path = strings.TrimSuffix(dir.Link("exe"), " (deleted)")
+		return nil
+	})
+	return path
+}
+
+// Files implements source.Source.
 func (p *Process) Files(m *source.Mapping) iter.Seq[source.Candidate] {
 	return func(yield func(source.Candidate) bool) {
-		_ = p.throughLiveThread(func(dir procfs.Dir) error {
-			// offer returns false once the receiver has had enough.
-			offer := func(f *os.File, err error, mustMatch bool) bool {
-				if err != nil {
-					return true
-				}
-				var info unix.Stat_t
-				// Overlay and btrfs give maps another device than stat, so go by inode.
-				same := unix.Fstat(int(f.Fd()), &info) == nil && info.Ino == m.Inode
-				if mustMatch && !same {
-					_ = f.Close()
-					return true
-				}
-				return yield(source.Candidate{File: f, Same: same})
-			}
-			link := func(name string, mustMatch bool) bool {
-				f, err := rootfs.OpenAt(int(dir), name)
-				return offer(f, err, mustMatch)
-			}
-			inRoot := func(path string) bool {
-				f, err := p.Root().Open(path)
-				return offer(f, err, false)
-			}
-			// maps shows a chrooted process's paths from our root, not from its own.
-			inside, chrooted := strings.CutPrefix(m.Path, dir.Link("root")+"/")
-			if link(fmt.Sprintf("map_files/%x-%x", m.Start, m.End), false) && link("exe", true) &&
-				(!chrooted || inRoot(inside)) && inRoot(m.Path) && m.Deleted {
-				fds, _ := dir.Numbers("fd")
-				for _, fd := range fds {
-					if name := "fd/" + strconv.Itoa(fd); strings.HasPrefix(dir.Link(name), m.Path) && !link(name, true) {
-						break
-					}
-				}
-			}
+		err := p.throughLiveThread(func(dir procfs.Dir) error {
+			p.offerFiles(dir, m, yield)
 			return nil
 		})
+		if err != nil {
+			yield(source.Candidate{Err: err})
+		}
 	}
+}
+
+// offerFiles offers candidates until yield returns false. The path comes late,
+// since it may name another file by now.
+func (p *Process) offerFiles(dir procfs.Dir, m *source.Mapping, yield func(source.Candidate) bool) {
+	offer := func(f *os.File, err error) bool {
+		return yield(source.Candidate{File: f, Err: err, Same: err == nil && isMapped(f, m)})
+	}
+	offerIfMapped := func(f *os.File, err error) bool {
+		if err == nil && m.Inode != 0 && !isMapped(f, m) {
+			_ = f.Close()
+			return true
+		}
+		return offer(f, err)
+	}
+	if !offer(rootfs.OpenAt(int(dir), fmt.Sprintf("map_files/%x-%x", m.Start, m.End))) {
+		return
+	}
+	if !offerIfMapped(rootfs.OpenAt(int(dir), "exe")) {
+		return
+	}
+	// The mappings show a chrooted process's paths from our root, not from its own.
+	if inside, chrooted := strings.CutPrefix(m.Path, dir.Link("root")+"/"); chrooted && !offer(p.openInRoot(inside)) {
+		return
+	}
+	if !offer(p.openInRoot(m.Path)) || !m.Deleted {
+		return
+	}
+	fds, err := dir.Numbers("fd")
+	if err != nil {
+		offer(nil, err)
+		return
+	}
+	for _, fd := range fds {
+		name := "fd/" + strconv.Itoa(fd)
+		if strings.HasPrefix(dir.Link(name), m.Path) && !offerIfMapped(rootfs.OpenAt(int(dir), name)) {
+			return
+		}
+	}
+}
+
+// isMapped goes by the inode alone, since overlay and btrfs show another device
+// in the mappings than in stat.
+func isMapped(f *os.File, m *source.Mapping) bool {
+	var info unix.Stat_t
+	return unix.Fstat(int(f.Fd()), &info) == nil && info.Ino == m.Inode
+}
+
+// openInRoot keeps the reason why the root cannot be opened, if it cannot.
+func (p *Process) openInRoot(path string) (*os.File, error) {
+	if root := p.root(); root != nil {
+		return root.Open(path)
+	}
+	root, err := p.tryRoot()
+	if err != nil {
+		return nil, err
+	}
+	return root.Open(path)
 }
 
 // MemoryFile opens the process's memory for reading, for a helper process.

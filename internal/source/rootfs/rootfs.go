@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -48,6 +49,8 @@ func (r *Root) Open(path string) (*os.File, error) {
 	if r == nil {
 		return nil, fs.ErrNotExist
 	}
+	// The collector closes the directory of a Root that nobody has.
+	defer runtime.KeepAlive(r)
 	if r.Trusted {
 		return OpenAt(int(r.dir.Fd()), "."+filepath.Join("/", path))
 	}
