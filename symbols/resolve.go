@@ -32,8 +32,9 @@ type lookup struct {
 	addr  uint64
 	calls []Call
 	// isGo is set for Go code, of which Go's table says all there is to say.
-	isGo  bool
-	order uint64
+	isGo   bool
+	order  uint64
+	symbol elffile.Symbol
 	// functionOffset is where the function starts, as Call has it.
 	functionOffset uint64
 }
@@ -84,6 +85,7 @@ func (r *resolver) fromTables(l *lookup) error {
 		return nil
 	}
 	symbol, named := r.file.Symbol(l.addr)
+	l.symbol = symbol
 	l.calls[0].Function = cmp.Or(stubName(r.file, l.addr), symbol.Name)
 	if !named {
 		symbol = r.file.Function(l.addr)
@@ -144,11 +146,10 @@ func (r *resolver) fromDWARF(l *lookup) error {
 	}
 	calls := make([]Call, len(found))
 	for i, call := range found {
-		calls[i] = Call{Function: call.Function, File: call.File, Line: call.Line}
+		calls[i] = Call{Function: call.Function, File: call.File, Line: call.Line, StartLine: call.StartLine}
 	}
-	// The symbol is the public name, where DWARF has glibc's internal one.
 	outermost := &calls[len(calls)-1]
-	outermost.Function = cmp.Or(l.calls[0].Function, outermost.Function)
+	outermost.Function = chooseName(l.calls[0].Function, l.symbol.Aliases(), outermost.Function)
 	l.calls = calls
 	return err
 }

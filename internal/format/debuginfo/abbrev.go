@@ -2,107 +2,101 @@ package debuginfo
 
 import (
 	"debug/dwarf"
-	"encoding/binary"
 	"errors"
 
 	"gostack/internal/format/decode"
 	"gostack/internal/format/elffile"
 )
 
-// References to other entries get attribute codes that DWARF leaves unused.
-// godwarf would follow the real ones itself, and for ever if they form a loop.
+// An abbrev is the shape that some entries share.
+type abbrev struct {
+	tag         dwarf.Tag
+	hasChildren bool
+	fields      []field
+	// size is that of all the fields together, or variableSize.
+	size int
+}
+
+// A field is one attribute of a shape.
+type field struct {
+	attr attr
+	form form
+	size int8
+	// constant is the value of formImplicitConst, which entries do not repeat.
+	constant uint64
+}
+
+// abbrevs is a unit's table of shapes, by code. Compilers number them from 1.
+type abbrevs []*abbrev
+
+// Limits on one table, far above what compilers write.
 const (
-	attrOrigin        dwarf.Attr = 0x04
-	attrSpecification dwarf.Attr = 0x05
+	maxAbbrevBytes = 16 << 20
+	maxAbbrevCode  = 1 << 18
+	maxFields      = 256
 )
 
-const (
-	formData2         = 0x05
-	formData4         = 0x06
-	formData8         = 0x07
-	formString        = 0x08
-	formBlock         = 0x09
-	formData1         = 0x0b
-	formStrp          = 0x0e
-	formUdata         = 0x0f
-	formRefAddr       = 0x10
-	formStrx          = 0x1a
-	formAddrx         = 0x1b
-	formStrpSup       = 0x1d
-	formData16        = 0x1e
-	formLineStrp      = 0x1f
-	formImplicitConst = 0x21
-	formGNUAddrIndex  = 0x1f01
-	formGNUStrIndex   = 0x1f02
-)
+// allCodes asks readAbbrevs for a whole table. No shape has this code.
+const allCodes = 0
 
-// maxAbbrevs bounds one unit's abbreviation table.
-const maxAbbrevs = 16 << 20
-
-// readAbbrevs returns a unit's abbreviation table, rewritten for a unit that
-// stands alone. The table does not state its size.
-func readAbbrevs(section *elffile.Reader, h header, keep func(code uint64) bool) ([]byte, error) {
-	for size := uint64(8 << 10); size <= maxAbbrevs; size *= 8 {
-		data, err := section.Read(h.abbrev, size)
+// readAbbrevs reads the table at an offset: all of it, or the shape with one code.
+func readAbbrevs(section *elffile.Reader, offset uint64, e encoding, wanted uint64) (abbrevs, error) {
+	// The table does not state its size, and the section may be compressed.
+	for size := uint64(8 << 10); size <= maxAbbrevBytes; size *= 8 {
+		data, err := section.Read(offset, size)
 		if err != nil {
 			return nil, err
 		}
-		if table, whole := rewriteAbbrevs(data, h, keep); whole {
+		if table, whole := parseAbbrevs(data, e, wanted); whole {
 			return table, nil
 		}
 		if uint64(len(data)) < size {
 			break
 		}
 	}
-	return nil, errors.New("a DWARF abbreviation table has no end")
+	return nil, errors.New("a DWARF abbreviation table is damaged")
 }
 
-func rewriteAbbrevs(data []byte, h header, keep func(code uint64) bool) (table []byte, whole bool) {
+func parseAbbrevs(data []byte, e encoding, wanted uint64) (table abbrevs, whole bool) {
 	c := decode.At(data, 0)
+	scratch := make([]field, 0, 32)
 	for code := c.ULEB(); code != 0; code = c.ULEB() {
-		start := len(table)
-		table = append(binary.AppendUvarint(binary.AppendUvarint(table, code), c.ULEB()), c.Byte())
-		for {
-			attr, form := c.ULEB(), c.ULEB()
-			table = binary.AppendUvarint(binary.AppendUvarint(table, rewriteAttr(attr)), rewriteForm(form, h))
-			if form == formImplicitConst {
-				from := c.Offset()
-				c.SLEB()
-				table = append(table, data[from:c.Offset()]...)
-			}
-			if attr == 0 && form == 0 {
-				break
-			}
+		shape := parseAbbrev(&c, e, scratch)
+		if c.Failed || code > maxAbbrevCode || len(shape.fields) > maxFields {
+			return nil, false
 		}
-		if !keep(code) {
-			table = table[:start]
+		if wanted != allCodes && code != wanted {
+			continue
+		}
+		if missing := int(code) + 1 - len(table); missing > 0 {
+			table = append(table, make(abbrevs, missing)...)
+		}
+		table[code] = &abbrev{shape.tag, shape.hasChildren, append([]field(nil), shape.fields...), shape.size}
+		if code == wanted {
+			break
 		}
 	}
-	return append(table, 0), !c.Failed
+	return table, !c.Failed
 }
 
-func rewriteAttr(attr uint64) uint64 {
-	switch attr {
-	case uint64(dwarf.AttrAbstractOrigin):
-		return uint64(attrOrigin)
-	case uint64(dwarf.AttrSpecification):
-		return uint64(attrSpecification)
+// parseAbbrev appends the shape's fields to scratch.
+func parseAbbrev(c *decode.Cursor, e encoding, scratch []field) abbrev {
+	shape := abbrev{tag: dwarf.Tag(c.ULEB()), hasChildren: c.Byte() != 0, fields: scratch}
+	for len(shape.fields) <= maxFields {
+		name, stored := c.ULEB(), form(c.ULEB())
+		if name == 0 && stored == 0 {
+			break
+		}
+		f := field{attr: attrOf(dwarf.Attr(name)), form: stored, size: int8(e.size(stored))}
+		if stored == formImplicitConst {
+			f.constant = uint64(c.SLEB())
+		}
+		shape.fields = append(shape.fields, f)
+		if f.size == variableSize || shape.size == variableSize {
+			shape.size = variableSize
+		} else {
+			shape.size += int(f.size)
+		}
 	}
-	return attr
-}
-
-func rewriteForm(form uint64, h header) uint64 {
-	switch {
-	// As a plain number, a reference into another unit can be told from a local one.
-	case form == formRefAddr && h.version > 2 && h.offsetSize == 4:
-		return formData4
-	case form == formRefAddr:
-		return formData8
-	// debug/dwarf knows split DWARF only by its later, standard codes.
-	case form == formGNUAddrIndex:
-		return formAddrx
-	case form == formGNUStrIndex:
-		return formStrx
-	}
-	return form
+	return shape
 }

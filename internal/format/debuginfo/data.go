@@ -1,13 +1,14 @@
 // Package debuginfo finds source lines and inlined calls in DWARF 2 to 5. It
-// reads only the units that hold the wanted addresses: each is handed to
-// debug/dwarf as if it were a file of its own, and delve's godwarf and reader
-// packages build and search its tree of inlined calls.
+// knows nothing of types or variables.
 //
-// Those libraries can panic on damage, so call this package under elffile.Guard.
+// It reads only the units that hold the wanted addresses, and reads them in
+// place. debug/dwarf allocates for each attribute of each entry that it passes,
+// and one unit of a program with link-time optimisation has a million of those.
+// Since the file is mapped, call this package under elffile.Guard.
 package debuginfo
 
 import (
-	"errors"
+	"cmp"
 	"sync"
 
 	"gostack/internal/format/elffile"
@@ -19,6 +20,8 @@ type Call struct {
 	Function string
 	File     string
 	Line     int
+	// StartLine is the line on which the function is declared.
+	StartLine int
 }
 
 // Companions finds the other files that debug information refers to.
@@ -35,14 +38,17 @@ type Companions struct {
 type Data struct {
 	file       *elffile.File
 	companions Companions
-	info       *elffile.Reader
-	abbrev     *elffile.Reader
-	line       *elffile.Reader
-	tables     func() (tables, error)
 	supplement func() *Data
-	dwp        *elffile.File
+	dwp        *Data
+	index      index
 
-	index index
+	// These sections are read a unit at a time.
+	info, abbrev, line *elffile.Reader
+	// Entries point into these at random, so each is read whole on first use.
+	str, lineStr, strOffsets, addr, ranges, rngLists, cuIndex func() []byte
+	// sectionErr says why one of those could not be read.
+	sectionErr error
+
 	// starts has the offsets of the units seen so far, in order, and then the next.
 	starts []uint64
 	units  map[uint64]*unit
@@ -50,39 +56,45 @@ type Data struct {
 	cached uint64
 }
 
-// tables are the sections that entries point into at random.
-type tables struct {
-	str, lineStr, strOffsets, addr, ranges, rngLists []byte
-}
-
 // New returns the DWARF of a file, without reading any yet.
 func New(file *elffile.File, companions Companions) *Data {
-	d := &Data{
-		file: file, companions: companions, starts: []uint64{0}, units: map[uint64]*unit{},
-		info: file.Open(".debug_info"), abbrev: file.Open(".debug_abbrev"), line: file.Open(".debug_line"),
-	}
-	d.tables = sync.OnceValues(d.loadTables)
-	d.supplement = sync.OnceValue(func() *Data {
-		if companions.Supplement == nil {
-			return nil
-		}
-		if other := companions.Supplement(); other != nil {
-			return New(other, Companions{})
-		}
-		return nil
-	})
+	return newData(file, companions, "")
+}
+
+// newData reads the sections whose names have a suffix, as those of a split file do.
+func newData(file *elffile.File, companions Companions, suffix string) *Data {
+	d := &Data{file: file, companions: companions, starts: []uint64{0}, units: map[uint64]*unit{}}
+	d.info = file.Open(".debug_info" + suffix)
+	d.abbrev = file.Open(".debug_abbrev" + suffix)
+	d.line = file.Open(".debug_line" + suffix)
+	d.str = d.whole(".debug_str" + suffix)
+	d.strOffsets = d.whole(".debug_str_offsets" + suffix)
+	d.rngLists = d.whole(".debug_rnglists" + suffix)
+	d.lineStr = d.whole(".debug_line_str")
+	d.addr = d.whole(".debug_addr")
+	d.ranges = d.whole(".debug_ranges")
+	d.cuIndex = d.whole(".debug_cu_index")
+	d.supplement = sync.OnceValue(d.openSupplement)
 	return d
 }
 
-func (d *Data) loadTables() (t tables, err error) {
-	for name, into := range map[string]*[]byte{
-		".debug_str": &t.str, ".debug_line_str": &t.lineStr, ".debug_str_offsets": &t.strOffsets,
-		".debug_addr": &t.addr, ".debug_ranges": &t.ranges, ".debug_rnglists": &t.rngLists,
-	} {
-		data, failure := d.file.Open(name).All()
-		*into, err = data, errors.Join(err, failure)
+func (d *Data) whole(section string) func() []byte {
+	return sync.OnceValue(func() []byte {
+		data, err := d.file.Open(section).All()
+		d.sectionErr = cmp.Or(d.sectionErr, err)
+		return data
+	})
+}
+
+func (d *Data) openSupplement() *Data {
+	if d.companions.Supplement == nil {
+		return nil
 	}
-	return t, err
+	file := d.companions.Supplement()
+	if file == nil {
+		return nil
+	}
+	return New(file, Companions{})
 }
 
 // Order returns a key by which to sort addresses before looking them up, so
@@ -104,10 +116,10 @@ func (d *Data) Calls(addr uint64) ([]Call, error) {
 		return nil, err
 	}
 	lines, lineErr := u.lines()
-	calls := []Call{lines.at(addr)}
 	body, err := u.body()
-	if body != nil {
-		calls, err = body.inlined(addr, calls[0], lines)
+	if err != nil {
+		return []Call{lines.at(addr, position{}).call()}, err
 	}
-	return calls, errors.Join(lineErr, err)
+	calls, err := body.calls(addr, lines)
+	return calls, cmp.Or(d.sectionErr, body.owner.sectionErr, lineErr, err)
 }

@@ -14,7 +14,7 @@ func sized(body string) []byte {
 
 // The unit has f at 0x100 to 0x200, and g inlined in its first half at a.c:7.
 const (
-	abbrevs = "\x01\x11\x01\x11\x01\x12\x05\x10\x17\x00\x00" + // the unit
+	shapes = "\x01\x11\x01\x11\x01\x12\x05\x10\x17\x00\x00" + // the unit
 		"\x02\x2e\x01\x03\x08\x11\x01\x12\x05\x00\x00" + // a function
 		"\x03\x1d\x00\x31\x11\x11\x01\x12\x05\x58\x0b\x59\x0b\x00\x00" + // an inlined call
 		"\x04\x2e\x00\x03\x08\x00\x00" + // its origin
@@ -40,15 +40,15 @@ var samples = map[string]struct {
 	info, line string
 	want       []Call
 }{
-	"whole":                {header4 + "\x04g\x00" + callOfG, lines, []Call{{"g", "a.c", 3}, {"f", "a.c", 7}}},
-	"an origin that loops": {header4 + "\x05\x16" + callOfG, lines, []Call{{"", "a.c", 3}, {"f", "a.c", 7}}},
-	"an unfinished number": {header4 + "\x04g\x00" + callOfG + "\x80", lines, []Call{{"g", "a.c", 3}, {"f", "a.c", 7}}},
+	"whole":                {header4 + "\x04g\x00" + callOfG, lines, []Call{{"g", "a.c", 3, 0}, {"f", "a.c", 7, 0}}},
+	"an origin that loops": {header4 + "\x05\x16" + callOfG, lines, []Call{{"", "a.c", 3, 0}, {"f", "a.c", 7, 0}}},
+	"an unfinished number": {header4 + "\x04g\x00" + callOfG + "\x80", lines, []Call{{"g", "a.c", 3, 0}, {"f", "a.c", 7, 0}}},
 	"a greedy line table":  {header4 + "\x04g\x00" + callOfG, greedyLines, []Call{{Function: "g"}, {Function: "f"}}},
 }
 
 func TestDamageCostsOnlyWhatItTouches(t *testing.T) {
 	for name, c := range samples {
-		if got, err := data(sized(c.info), []byte(abbrevs), sized(c.line)).Calls(0x110); !slices.Equal(got, c.want) {
+		if got, err := data(sized(c.info), []byte(shapes), sized(c.line)).Calls(0x110); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
@@ -56,13 +56,11 @@ func TestDamageCostsOnlyWhatItTouches(t *testing.T) {
 
 func FuzzCalls(f *testing.F) {
 	for _, c := range samples {
-		f.Add(sized(c.info), []byte(abbrevs), sized(c.line))
+		f.Add(sized(c.info), []byte(shapes), sized(c.line))
 	}
 	f.Fuzz(func(t *testing.T, info, abbrev, line []byte) {
-		var calls []Call
-		// A panic in a library is expected, but no hang and no exhausted memory.
-		_ = elffile.Guard(func() { calls, _ = data(info, abbrev, line).Calls(0x110) })
-		if len(calls) > maxNesting {
+		calls, _ := data(info, abbrev, line).Calls(0x110)
+		if len(calls) > maxNesting+1 {
 			t.Fatalf("got %d calls", len(calls))
 		}
 	})

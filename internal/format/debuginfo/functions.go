@@ -3,148 +3,145 @@ package debuginfo
 import (
 	"cmp"
 	"debug/dwarf"
-	"errors"
-	"strings"
-
-	"github.com/go-delve/delve/pkg/dwarf/godwarf"
-	"github.com/go-delve/delve/pkg/dwarf/reader"
+	"slices"
 )
 
-// contents is what one pass over a unit's entries finds.
-type contents struct {
+// An outline is what one pass over a unit finds.
+type outline struct {
+	// functions are owned by the offsets of their entries.
 	functions spans
-	// scopes has the namespaces and classes around each function, as "a::b::".
-	scopes map[dwarf.Offset]string
-	// The tree that was loaded last: addresses come sorted.
-	tree *godwarf.Tree
+	// scopes has, for the offset of each function, class and namespace that is
+	// inside another, the offset of that one.
+	scopes map[uint64]uint64
 }
 
-// maxNesting bounds the depth of entries, which godwarf follows by recursion.
-const maxNesting = 1024
-
-func (u *unit) scan() (*contents, error) {
-	found := &contents{scopes: map[dwarf.Offset]string{}}
-	defer func() { found.functions.sort() }()
-	scopes := []string{""}
-	for r := u.data.Reader(); ; {
-		e, err := r.Next()
-		if e == nil || err != nil {
-			return found, err
-		}
-		scope := scopes[len(scopes)-1]
-		switch e.Tag {
-		case 0:
-			scopes = scopes[:max(1, len(scopes)-1)]
-		case dwarf.TagSubprogram:
-			u.noteFunction(found, e, scope)
-			if e.Val(dwarf.AttrDeclaration) != nil {
-				r.SkipChildren()
-				continue
-			}
-			fallthrough
-		case dwarf.TagNamespace, dwarf.TagClassType, dwarf.TagStructType, dwarf.TagUnionType:
-			if name := u.text(e, dwarf.AttrName); name != "" && e.Children && len(scope) < 1024 {
-				scope += name + "::"
-			} else if e.Tag == dwarf.TagNamespace {
-				scope += "(anonymous namespace)::"
-			}
-		case dwarf.TagEnumerationType, dwarf.TagSubroutineType, dwarf.TagArrayType:
-			r.SkipChildren()
+func (u *unit) readOutline() (*outline, error) {
+	found := &outline{scopes: map[uint64]uint64{}}
+	// around has the innermost scope at each depth, or 0.
+	var around [maxNesting + 2]uint64
+	t := u.tour(u.firstEntry)
+	for t.next() {
+		scope := around[t.depth]
+		around[t.depth+1] = scope
+		isFunction := t.tag == dwarf.TagSubprogram
+		if !isFunction && !(t.hasChildren && isScope(t.tag)) {
 			continue
-		default:
 		}
-		if e.Children {
-			if scopes = append(scopes, scope); len(scopes) > maxNesting {
-				return &contents{}, errors.New("DWARF entries nest past the limit of 1024")
-			}
+		around[t.depth+1] = t.offset
+		if scope != 0 {
+			found.scopes[t.offset] = scope
 		}
-	}
-}
-
-func (u *unit) noteFunction(found *contents, e *dwarf.Entry, scope string) {
-	if scope != "" {
-		found.scopes[e.Offset] = scope
-	}
-	ranges, _ := u.data.Ranges(e)
-	for _, r := range ranges {
-		found.functions.add(r[0]+u.base, r[1]+u.base, uint64(e.Offset))
-	}
-}
-
-// inlined expands the position of an address into the calls that lead to it.
-func (u *unit) inlined(addr uint64, innermost Call, lines *lineTable) ([]Call, error) {
-	calls := []Call{innermost}
-	found, err := u.contents()
-	offset, ok := found.functions.find(addr)
-	if !ok {
-		return calls, err
-	}
-	if found.tree == nil || uint64(found.tree.Offset) != offset {
-		// Adding the base back restores the addresses of a split unit.
-		if found.tree, err = godwarf.LoadTree(dwarf.Offset(offset), u.data, u.base); err != nil {
-			return calls, err
+		if isFunction && (t.has(attrHighPC) || t.has(attrRanges)) {
+			e := u.entryAt(t.offset)
+			found.functions = u.appendCode(found.functions, &e, t.offset)
 		}
 	}
-	for _, call := range reader.InlineStack(found.tree, addr) {
-		file, _ := call.Val(dwarf.AttrCallFile).(int64)
-		line, _ := call.Val(dwarf.AttrCallLine).(int64)
-		calls[len(calls)-1].Function = u.name(call.Offset)
-		calls = append(calls, lines.position(file, line))
-	}
-	calls[len(calls)-1].Function = u.name(found.tree.Offset)
-	return calls, err
+	found.functions = found.functions.sorted()
+	return found, t.err
 }
 
-const attrOldLinkageName dwarf.Attr = 0x2007
+func isScope(tag dwarf.Tag) bool {
+	return tag == dwarf.TagNamespace || tag == dwarf.TagClassType || tag == dwarf.TagStructType || tag == dwarf.TagUnionType
+}
 
-// name follows an entry to its declaration, and returns the best name on the way.
-func (u *unit) name(offset dwarf.Offset) string {
-	const maxHops = 8
-	var plain string
-	for range maxHops {
-		r := u.data.Reader()
-		r.Seek(offset)
-		e, _ := r.Next()
-		if e == nil {
+// A function is one with code, and the calls that were inlined into it.
+type function struct {
+	// bodies has the function itself first, and each inlined call after its caller.
+	bodies []body
+	// code is owned by indexes of bodies, and is in their order.
+	code spans
+	err  error
+}
+
+type body struct {
+	offset uint64
+	// caller is an index of bodies.
+	caller int
+}
+
+func (u *unit) functionAt(offset uint64) *function {
+	if f := u.lastFunction; f != nil && f.bodies[0].offset == offset {
+		return f
+	}
+	f := &function{bodies: []body{{offset: offset}}}
+	// inside has the index of the innermost body at each depth.
+	const otherFunction = -1
+	var inside [maxNesting + 2]int
+	t := u.tour(offset)
+	for t.next() {
+		current := inside[t.depth]
+		switch {
+		case t.tag == dwarf.TagSubprogram && t.depth > 0:
+			current = otherFunction
+		case t.tag == dwarf.TagInlinedSubroutine && current != otherFunction:
+			f.bodies = append(f.bodies, body{offset: t.offset, caller: current})
+			current = len(f.bodies) - 1
+			e := u.entryAt(t.offset)
+			f.code = u.appendCode(f.code, &e, uint64(current))
+		}
+		inside[t.depth+1] = current
+	}
+	f.err = t.err
+	u.lastFunction = f
+	return f
+}
+
+// chain returns the offsets of the bodies that hold an address, innermost first.
+func (f *function) chain(addr uint64) []uint64 {
+	index := 0
+	for _, s := range slices.Backward(f.code) {
+		if s.holds(addr) && !s.discarded() {
+			index = int(s.owner)
 			break
 		}
-		// In C a linkage name is an internal alias, and worse than the plain one.
-		if linkage := cmp.Or(u.text(e, dwarf.AttrLinkageName), u.text(e, attrOldLinkageName)); Mangled(linkage) {
-			return linkage
-		}
-		if name := u.text(e, dwarf.AttrName); name != "" {
-			found, _ := u.contents()
-			plain = found.scopes[offset] + name
-		}
-		field := cmp.Or(e.AttrField(attrOrigin), e.AttrField(attrSpecification))
-		if u, offset = u.follow(field); u == nil {
-			break
-		}
 	}
-	return plain
+	var offsets []uint64
+	for ; index != 0; index = f.bodies[index].caller {
+		offsets = append(offsets, f.bodies[index].offset)
+	}
+	return append(offsets, f.bodies[0].offset)
 }
 
-// follow resolves a reference, which may lead to another unit or to the dwz file.
-func (u *unit) follow(field *dwarf.Field) (*unit, dwarf.Offset) {
-	if field == nil {
-		return nil, 0
+// calls returns the calls at an address, innermost first.
+func (u *unit) calls(addr uint64, lines *lineTable) ([]Call, error) {
+	outline, err := u.outline()
+	offset, found := outline.functions.find(addr)
+	if !found {
+		return []Call{lines.at(addr, position{}).call()}, err
 	}
-	switch offset := field.Val.(type) {
-	case dwarf.Offset:
-		return u, offset
-	case int64:
-		file := u.owner
-		if field.Class == dwarf.ClassReferenceAlt {
-			file = file.supplement()
-		}
-		if file != nil {
-			if other, err := file.unitHolding(uint64(offset)); err == nil {
-				return other, dwarf.Offset(uint64(offset) - other.offset)
-			}
-		}
+	f := u.functionAt(offset)
+	chain := f.chain(addr)
+	declared := make([]declaration, len(chain))
+	for i, offset := range chain {
+		declared[i] = u.declaration(offset)
 	}
-	return nil, 0
+
+	holder := declared[len(chain)-1]
+	start := position{line: holder.line}
+	if holder.fileOf == u {
+		start.file = lines.file(holder.file)
+	}
+	at := lines.at(addr, start)
+	var calls []Call
+	for i, offset := range chain {
+		e := u.entryAt(offset)
+		if i+1 < len(chain) && isOwnPart(&e, declared[i], declared[i+1]) {
+			continue
+		}
+		call := at.call()
+		call.Function = declared[i].name
+		call.StartLine = int(declared[i].line)
+		calls = append(calls, call)
+		at = position{lines.file(e[attrCallFile].number), e[attrCallLine].number}
+	}
+	return calls, cmp.Or(err, f.err)
 }
 
-// Mangled reports whether a name is a C++ or Rust linkage name.
-func Mangled(name string) bool { return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") }
+// isOwnPart reports whether an inlined call is one that the source does not
+// have. gcc splits a function into a quick test and the rest, and often inlines
+// the rest again. It says that the function calls itself from its own name,
+// where no real recursion can stand.
+func isOwnPart(call *entry, callee, caller declaration) bool {
+	sameFunction := callee.name == caller.name && callee.line == caller.line
+	return sameFunction && call[attrCallLine].number == callee.line && call[attrCallColumn].number == callee.column
+}

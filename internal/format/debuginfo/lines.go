@@ -1,173 +1,208 @@
 package debuginfo
 
 import (
-	"cmp"
-	"debug/dwarf"
 	"errors"
-	"fmt"
-	"io"
-	"slices"
+	"math"
 	"sort"
 
 	"gostack/internal/format/decode"
 )
 
-// A lineTable is one unit's line program, run once.
+// A position is a line of a source file. Either part may be unknown.
+type position struct {
+	file string
+	line uint64
+}
+
+// call returns the position as a Call, which has both parts or neither.
+func (p position) call() Call {
+	if p.file == "" || p.line == 0 || p.line > math.MaxInt32 {
+		return Call{}
+	}
+	return Call{File: p.file, Line: int(p.line)}
+}
+
+// A lineTable is one unit's line program. Keeping its rows would cost more than
+// running it, so it keeps a few of them, from which to run the program again.
 type lineTable struct {
-	rows  []row
-	files []*dwarf.LineFile
+	lineHeader
+	// sequences are owned by indexes of marks.
+	sequences spans
+	// marks has, for each sequence, its first row and every markEvery-th after it.
+	marks [][]row
 }
 
-// A row holds from its address to the next row's. One without a file ends a sequence.
+const markEvery = 64
+
+// A row is the state of the line program. It holds from its address to the next row's.
 type row struct {
-	addr uint64
-	file *dwarf.LineFile
-	line int
+	addr, file, line uint64
+	// next is the offset of the instruction that follows.
+	next uint64
+	// ends marks the first address after a sequence.
+	ends bool
 }
 
-// maxRows bounds one unit's line table.
-const maxRows = 8 << 20
-
-func (u *unit) readLines(head, abbrevs []byte, t tables) (*lineTable, error) {
-	offset, ok := u.root.Val(dwarf.AttrStmtList).(int64)
-	if !ok {
+// readLines returns nil for a unit that has no line table.
+func (u *unit) readLines() (*lineTable, error) {
+	offset := u.root[attrLines]
+	if !offset.present() {
 		return nil, nil
 	}
-	start, err := u.owner.line.Read(uint64(offset), 12)
+	const longestLength = 12
+	start, err := u.owner.line.Read(offset.number, longestLength)
 	if err != nil {
 		return nil, err
 	}
 	c := decode.At(start, 0)
 	length, _ := c.Length()
-	program, err := u.owner.line.Read(uint64(offset), c.Offset()+length)
+	program, err := u.owner.line.Read(offset.number, c.Offset()+length)
 	if err != nil {
 		return nil, err
 	}
-	if !saneCounts(program) {
-		return nil, errors.New("a line table's header is damaged")
-	}
-	data, root, err := isolate(head, u.header, abbrevs, program, t)
+	header, err := u.parseLineHeader(program)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := data.LineReader(&dwarf.Entry{Offset: root.Offset, Tag: root.Tag, Field: []dwarf.Field{
-		{Attr: dwarf.AttrStmtList, Val: int64(0)},
-		{Attr: dwarf.AttrCompDir, Val: u.text(root, dwarf.AttrCompDir)},
-	}})
-	if err != nil || reader == nil {
-		return nil, err
-	}
-	return runLines(reader)
+	t := &lineTable{lineHeader: header}
+	err = t.findSequences()
+	t.sequences = t.sequences.sorted()
+	return t, err
 }
 
-// saneCounts checks the counts of directories and files in a DWARF 5 header.
-// debug/dwarf allocates for them unseen, and running out of memory is fatal.
-func saneCounts(program []byte) bool {
-	c := decode.At(program, 0)
-	_, offsetSize := c.Length()
-	if c.Uint(2) < 5 {
-		return true
+func (t *lineTable) findSequences() error {
+	for next := t.firstInstruction; next < uint64(len(t.program)); {
+		var marks []row
+		r := row{file: 1, line: 1, next: next}
+		for count := 0; !r.ends; count++ {
+			if !t.advance(&r) {
+				return errors.New("a line table is cut short")
+			}
+			if count%markEvery == 0 {
+				marks = append(marks, r)
+			}
+		}
+		next = r.next
+		if code := (span{marks[0].addr, r.addr, uint64(len(t.marks))}); !code.discarded() {
+			t.sequences = append(t.sequences, code)
+			t.marks = append(t.marks, marks)
+		}
 	}
-	c.Bytes(2 + uint64(offsetSize) + 5)
-	c.Bytes(uint64(c.Byte()) - 1)
-	for range 2 {
-		forms := make([]uint64, c.Byte())
-		for i := range forms {
-			c.ULEB()
-			forms[i] = c.ULEB()
+	return nil
+}
+
+// The instructions of a line program that change what we read.
+const (
+	opExtended       = 0
+	opCopy           = 1
+	opAdvancePC      = 2
+	opAdvanceLine    = 3
+	opSetFile        = 4
+	opConstAddPC     = 8
+	opFixedAdvancePC = 9
+
+	extendedEndSequence = 1
+	extendedSetAddress  = 2
+)
+
+// advance runs the program from one row to the next. It returns false if there is none.
+func (t *lineTable) advance(r *row) bool {
+	c := decode.At(t.program, r.next)
+	for complete := false; !complete && !c.Failed; {
+		op := c.Byte()
+		if op >= t.firstSpecial {
+			special := op - t.firstSpecial
+			r.addr += uint64(special/t.lineRange) * t.instructionSize
+			r.line += uint64(t.lineBase + int64(special%t.lineRange))
+			break
 		}
-		count := c.ULEB()
-		if count > uint64(len(program)) {
-			return false
-		}
-		for ; count > 0 && !c.Failed; count-- {
-			for _, form := range forms {
-				skipForm(&c, form, offsetSize)
+		switch op {
+		case opCopy:
+			complete = true
+		case opAdvancePC:
+			r.addr += c.ULEB() * t.instructionSize
+		case opAdvanceLine:
+			r.line += uint64(c.SLEB())
+		case opSetFile:
+			r.file = c.ULEB()
+		case opConstAddPC:
+			r.addr += uint64((math.MaxUint8-t.firstSpecial)/t.lineRange) * t.instructionSize
+		case opFixedAdvancePC:
+			r.addr += c.Uint(2)
+		case opExtended:
+			r.applyExtended(c.Bytes(c.ULEB()))
+			complete = r.ends
+		default:
+			for range t.operandCounts[op-1] {
+				c.ULEB()
 			}
 		}
 	}
+	r.next = c.Offset()
 	return !c.Failed
 }
 
-// skipForm passes a value in one of the forms that a line table's header may use.
-func skipForm(c *decode.Cursor, form uint64, offsetSize int) {
-	switch form {
-	case formString:
-		c.CString()
-	case formStrp, formLineStrp, formStrpSup:
-		c.Uint(offsetSize)
-	case formUdata, formStrx:
-		c.ULEB()
-	case formBlock:
-		c.Bytes(c.ULEB())
-	case formData1:
-		c.Bytes(1)
-	case formData2:
-		c.Bytes(2)
-	case formData4:
-		c.Bytes(4)
-	case formData8:
-		c.Bytes(8)
-	case formData16:
-		c.Bytes(16)
-	default:
-		c.Failed = true
+func (r *row) applyExtended(instruction []byte) {
+	switch decode.Uint(instruction, 0, 1) {
+	case extendedEndSequence:
+		r.ends = true
+	case extendedSetAddress:
+		r.addr = decode.Uint(instruction, 1, len(instruction)-1)
 	}
 }
 
-func runLines(reader *dwarf.LineReader) (*lineTable, error) {
-	table := &lineTable{}
-	var entry dwarf.LineEntry
-	var err error
-	for sequence := 0; ; {
-		if err = reader.Next(&entry); err != nil || len(table.rows) == maxRows {
-			table.rows = table.rows[:sequence]
-			break
-		}
-		// Of several rows at one address, the last describes the instruction.
-		if n := len(table.rows); n > sequence && table.rows[n-1].addr == entry.Address {
-			table.rows = table.rows[:n-1]
-		}
-		if !entry.EndSequence {
-			table.rows = append(table.rows, row{entry.Address, entry.File, entry.Line})
-			continue
-		}
-		table.rows = append(table.rows, row{addr: entry.Address})
-		if first := table.rows[sequence].addr; first == 0 || first >= entry.Address {
-			table.rows = table.rows[:sequence] // code that the linker discarded
-		}
-		sequence = len(table.rows)
-	}
-	table.files = reader.Files()
-	// Where one sequence ends and another starts, the end comes first.
-	slices.SortStableFunc(table.rows, func(a, b row) int {
-		return cmp.Or(cmp.Compare(a.addr, b.addr), cmp.Compare(min(a.line, 1), min(b.line, 1)))
-	})
-	if err == nil {
-		return table, fmt.Errorf("a line table is past the limit of %d rows", maxRows)
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return table, err
-}
-
-// at returns the position of an address. t may be nil.
-func (t *lineTable) at(addr uint64) Call {
+// at returns the position of an address, in the function that starts at a
+// position. t may be nil.
+func (t *lineTable) at(addr uint64, function position) position {
 	if t == nil {
-		return Call{}
+		return position{}
 	}
-	i := sort.Search(len(t.rows), func(i int) bool { return t.rows[i].addr > addr })
-	if i == 0 || t.rows[i-1].file == nil || t.rows[i-1].line <= 0 {
-		return Call{}
+	marks := t.sequenceOf(addr, function)
+	after := sort.Search(len(marks), func(i int) bool { return marks[i].addr > addr })
+	if after == 0 {
+		return position{}
 	}
-	return Call{File: t.rows[i-1].file.Name, Line: t.rows[i-1].line}
+	// Of several rows at one address, the last describes the instruction.
+	found := marks[after-1]
+	for r := found; !r.ends && t.advance(&r) && r.addr <= addr; {
+		found = r
+	}
+	return position{t.file(found.file), found.line}
 }
 
-// position returns a position given by file number. t may be nil.
-func (t *lineTable) position(file, line int64) Call {
-	if t == nil || file < 0 || file >= int64(len(t.files)) || t.files[file] == nil || line <= 0 {
-		return Call{}
+// sequenceOf returns the marks of the sequence that holds an address. Identical
+// functions that the linker folded each keep their sequence, and the one that
+// belongs to a function is the first to begin at or after its declaration.
+func (t *lineTable) sequenceOf(addr uint64, function position) []row {
+	var best []row
+	var nearest uint64
+	for sequence := range t.sequences.holding(addr) {
+		marks := t.marks[sequence.owner]
+		// A sequence that begins before the declaration wraps around to a great distance.
+		distance := uint64(uint32(marks[0].line - function.line))
+		if function.file != "" && function.file != t.file(marks[0].file) {
+			distance += 1 << 32
+		}
+		if best == nil || function.line != 0 && distance < nearest {
+			best, nearest = marks, distance
+		}
 	}
-	return Call{File: t.files[file].Name, Line: int(line)}
+	return best
+}
+
+// file returns the path of a file by its number, or "". t may be nil.
+func (t *lineTable) file(number uint64) string {
+	if t == nil || number >= uint64(len(t.files)) {
+		return ""
+	}
+	file := t.files[number]
+	name := t.unit.text(file.name, t.program)
+	if name == "" || file.directory >= uint64(len(t.directories)) {
+		return name
+	}
+	directory := t.unit.text(t.directories[file.directory].name, t.program)
+	if t.version < 5 {
+		directory = inDirectory(t.unit.text(t.unit.root[attrCompDir], t.unit.raw), directory)
+	}
+	return inDirectory(directory, name)
 }

@@ -1,111 +1,91 @@
 package debuginfo
 
 import (
-	"bytes"
-	"debug/dwarf"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"sort"
 	"sync"
 
 	"gostack/internal/format/decode"
-	"gostack/internal/format/elffile"
 )
 
-// Unit types of DWARF 5.
+// Unit types of DWARF 5 that have more in their headers.
 const (
-	unitSkeleton = 4
-	unitSplit    = 5
+	unitType      = 2
+	unitSkeleton  = 4
+	unitSplit     = 5
+	unitSplitType = 6
 )
 
-// A header is the start of a unit. Its offsets count from the unit's first byte.
+// A header is the start of a unit.
 type header struct {
-	size       uint64
-	version    uint64
-	kind       byte
-	offsetSize int
-	abbrevAt   uint64 // where the header has abbrev
-	abbrev     uint64
-	splitID    uint64
+	encoding
+	// offset is where the unit is in its section.
+	offset, size uint64
+	abbrevOffset uint64
+	// splitID pairs a skeleton with its split unit.
+	splitID uint64
+	// firstEntry counts from the unit's first byte, as all offsets of entries do.
 	firstEntry uint64
 }
 
-const longestHeader = 48
-
-func parseHeader(data []byte) (header, error) {
-	c := decode.At(data, 0)
-	length, offsetSize := c.Length()
-	h := header{size: c.Offset() + length, offsetSize: offsetSize, version: c.Uint(2)}
-	if h.version >= 5 {
-		h.kind = c.Byte()
-		c.Byte()
-	}
-	h.abbrevAt, h.abbrev = c.Offset(), c.Uint(offsetSize)
-	if h.version < 5 {
-		c.Byte()
-	} else if h.kind == unitSkeleton || h.kind == unitSplit {
-		h.splitID = c.Uint(8)
-	}
-	if h.firstEntry = c.Offset(); c.Failed || h.version < 2 || h.version > 5 || h.size < h.firstEntry {
-		return h, errors.New("damaged DWARF unit header")
-	}
-	return h, nil
-}
-
-func readHeader(info *elffile.Reader, offset uint64) (header, error) {
-	data, err := info.Read(offset, longestHeader)
+func (d *Data) readHeader(offset uint64) (header, error) {
+	const longestHeader = 48
+	data, err := d.info.Read(offset, longestHeader)
 	if err != nil {
 		return header{}, err
 	}
-	return parseHeader(data)
+	c := decode.At(data, 0)
+	length, offsetSize := c.Length()
+	h := header{offset: offset, size: c.Offset() + length}
+	h.offsetSize = offsetSize
+	h.version = c.Uint(2)
+	var kind byte
+	if h.version >= 5 {
+		kind = c.Byte()
+		h.addrSize = int(c.Byte())
+		h.abbrevOffset = c.Uint(offsetSize)
+	} else {
+		h.abbrevOffset = c.Uint(offsetSize)
+		h.addrSize = int(c.Byte())
+	}
+	switch kind {
+	case unitSkeleton, unitSplit:
+		h.splitID = c.Uint(8)
+	case unitType, unitSplitType:
+		c.Skip(8 + uint64(offsetSize))
+	}
+	h.firstEntry = c.Offset()
+	known := h.version >= 2 && h.version <= 5 && (h.addrSize == 4 || h.addrSize == 8)
+	if c.Failed || !known || h.size < h.firstEntry || h.size > d.info.Size()-offset {
+		return header{}, errors.New("damaged DWARF unit header")
+	}
+	return h, nil
 }
 
 // A unit is one compilation unit, or a partial one that others share.
 type unit struct {
 	header
-	owner  *Data
-	offset uint64
-	data   *dwarf.Data
-	root   *dwarf.Entry
-	// base is what was subtracted from the addresses of a split unit.
+	owner *Data
+	// linked is the file that has the unit's addresses. It is the owner, except
+	// for a split unit, which the linker never saw.
+	linked  *Data
+	raw     []byte
+	abbrevs abbrevs
+	root    entry
+
+	// base is the address that range lists count from.
 	base uint64
+	// These say where the unit's part of each table starts.
+	addrBase, strOffsetsBase, rangesBase, rngListsBase uint64
 
 	lines func() (*lineTable, error)
 	// body returns the unit with the functions: this one, or its split half.
-	body     func() (*unit, error)
-	contents func() (*contents, error)
-}
-
-// isolate makes a unit into a dwarf.Data of its own. raw may be only the start
-// of the unit.
-func isolate(raw []byte, h header, abbrevs, line []byte, t tables) (*dwarf.Data, *dwarf.Entry, error) {
-	// debug/dwarf reads an unfinished number at the end of a unit for ever,
-	// without moving on. A zero byte finishes it.
-	raw = slices.Concat(raw, []byte{0})
-	clear(raw[h.abbrevAt:][:h.offsetSize])
-	if h.offsetSize == 4 {
-		binary.LittleEndian.PutUint32(raw, uint32(len(raw)-4))
-	} else {
-		binary.LittleEndian.PutUint64(raw[4:], uint64(len(raw)-12))
-	}
-	data, err := dwarf.New(abbrevs, nil, nil, raw, line, nil, t.ranges, t.str)
-	if err != nil {
-		return nil, nil, err
-	}
-	for name, section := range map[string][]byte{
-		".debug_line_str": t.lineStr, ".debug_str_offsets": t.strOffsets, ".debug_addr": t.addr, ".debug_rnglists": t.rngLists,
-	} {
-		if err := data.AddSection(name, section); err != nil {
-			return nil, nil, err
-		}
-	}
-	root, err := data.Reader().Next()
-	if err == nil && root == nil {
-		err = errors.New("empty DWARF unit")
-	}
-	return data, root, err
+	body    func() (*unit, error)
+	outline func() (*outline, error)
+	// lastFunction is kept because addresses come sorted.
+	lastFunction *function
 }
 
 const (
@@ -117,92 +97,92 @@ const (
 	headSize = 16 << 10
 )
 
-// open reads a unit: all of it, or only its root entry.
-func (d *Data) open(offset uint64, rootOnly bool) (*unit, error) {
-	h, err := readHeader(d.info, offset)
-	if err != nil {
-		return nil, err
-	}
+// An extent says how much of a unit to read.
+type extent bool
+
+const (
+	wholeUnit extent = true
+	rootOnly  extent = false
+)
+
+func (d *Data) open(h header, how extent) (*unit, error) {
 	size := h.size
-	if rootOnly {
+	if how == rootOnly {
 		size = min(size, headSize)
-	} else if size > maxUnit {
+	}
+	if size > maxUnit {
 		return nil, fmt.Errorf("a DWARF unit of %d bytes is past the limit of 256 MiB", size)
 	}
-	raw, err := d.info.Read(offset, size)
+	raw, err := d.info.Read(h.offset, size)
 	if err != nil {
 		return nil, err
 	}
-	first := decode.At(raw, h.firstEntry)
-	rootCode := first.ULEB()
-	abbrevs, err := readAbbrevs(d.abbrev, h, func(code uint64) bool { return !rootOnly || code == rootCode })
+	wanted := uint64(allCodes)
+	if how == rootOnly {
+		first := decode.At(raw, h.firstEntry)
+		wanted = first.ULEB()
+	}
+	table, err := readAbbrevs(d.abbrev, h.abbrevOffset, h.encoding, wanted)
 	if err != nil {
 		return nil, err
 	}
-	t, err := d.tables()
-	if err != nil {
-		return nil, err
-	}
-	u := &unit{header: h, owner: d, offset: offset}
-	if u.data, u.root, err = isolate(raw, h, abbrevs, nil, t); err != nil {
-		return nil, err
-	}
-	head := bytes.Clone(decode.Clip(raw, 0, headSize))
-	u.lines = sync.OnceValues(func() (*lineTable, error) { return u.readLines(head, abbrevs, t) })
-	u.body, u.contents = sync.OnceValues(u.findBody), sync.OnceValues(u.scan)
+	u := &unit{header: h, owner: d, linked: d, raw: raw, abbrevs: table}
+	u.readRoot()
+	u.lines = sync.OnceValues(u.readLines)
+	u.body = sync.OnceValues(u.findBody)
+	u.outline = sync.OnceValues(u.readOutline)
 	return u, nil
+}
+
+func (u *unit) readRoot() {
+	u.root = u.entryAt(u.firstEntry)
+	u.splitID = cmp.Or(u.splitID, u.root[attrSplitID].number)
+	u.addrBase = u.root[attrAddrBase].number
+	u.base, _ = u.address(u.root[attrLowPC])
+	if u.version < 5 {
+		return
+	}
+	// A split unit states no bases: its tables start right behind their headers.
+	lengthSize := uint64(4)
+	if u.offsetSize == 8 {
+		lengthSize = 12
+	}
+	u.strOffsetsBase = cmp.Or(u.root[attrStrOffsetsBase].number, lengthSize+4)
+	u.rngListsBase = cmp.Or(u.root[attrRngListsBase].number, lengthSize+8)
 }
 
 func (d *Data) unitAt(offset uint64) (*unit, error) {
 	if u := d.units[offset]; u != nil {
 		return u, nil
 	}
-	u, err := d.open(offset, false)
+	h, err := d.readHeader(offset)
 	if err != nil {
 		return nil, err
 	}
-	if d.cached += u.size; d.cached > maxCached {
-		clear(d.units)
-		d.cached = u.size
+	u, err := d.open(h, wholeUnit)
+	if err != nil {
+		return nil, err
 	}
+	if d.cached+u.size > maxCached {
+		clear(d.units)
+		d.cached = 0
+	}
+	d.cached += u.size
 	d.units[offset] = u
 	return u, nil
 }
 
-// nextStart finds one more unit, and returns false at the end of the section.
-func (d *Data) nextStart() (bool, error) {
-	last := d.starts[len(d.starts)-1]
-	if last >= d.info.Size() {
-		return false, nil
-	}
-	h, err := readHeader(d.info, last)
-	if err != nil {
-		return false, err
-	}
-	d.starts = append(d.starts, last+min(h.size, d.info.Size()))
-	return true, nil
-}
-
-// unitHolding returns the unit that an offset into .debug_info falls in.
-func (d *Data) unitHolding(offset uint64) (*unit, error) {
-	for d.starts[len(d.starts)-1] <= offset {
-		if more, err := d.nextStart(); !more {
-			return nil, errors.Join(errors.New("a DWARF reference points past the last unit"), err)
+// unitHolding returns the unit that an offset into .debug_info falls in, or nil.
+func (d *Data) unitHolding(offset uint64) *unit {
+	for next := d.starts[len(d.starts)-1]; next <= offset; {
+		h, err := d.readHeader(next)
+		if err != nil {
+			return nil
 		}
+		next += h.size
+		d.starts = append(d.starts, next)
 	}
-	return d.unitAt(d.starts[sort.Search(len(d.starts), func(i int) bool { return d.starts[i] > offset })-1])
-}
-
-// text returns a string attribute, which may be in the dwz file.
-func (u *unit) text(e *dwarf.Entry, attr dwarf.Attr) string {
-	switch value := e.Val(attr).(type) {
-	case string:
-		return value
-	case int64:
-		if other := u.owner.supplement(); other != nil {
-			t, _ := other.tables()
-			return decode.String(t.str, uint64(value))
-		}
-	}
-	return ""
+	after := sort.Search(len(d.starts), func(i int) bool { return d.starts[i] > offset })
+	u, _ := d.unitAt(d.starts[after-1]) // a damaged unit costs only the names in it
+	return u
 }

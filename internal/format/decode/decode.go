@@ -32,7 +32,7 @@ func (c *Cursor) More() bool { return c.pos < len(c.data) }
 // Bytes returns the next n bytes without copying them.
 func (c *Cursor) Bytes(n uint64) []byte {
 	if n > uint64(len(c.data)-c.pos) {
-		c.pos, c.Failed = len(c.data), true
+		c.fail()
 		return nil
 	}
 	start := c.pos
@@ -41,7 +41,21 @@ func (c *Cursor) Bytes(n uint64) []byte {
 }
 
 // Skip passes n bytes.
-func (c *Cursor) Skip(n uint64) { c.Bytes(n) }
+func (c *Cursor) Skip(n uint64) {
+	if n > uint64(len(c.data)-c.pos) {
+		c.fail()
+		return
+	}
+	c.pos += int(n)
+}
+
+// Align passes the padding up to the next multiple of n.
+func (c *Cursor) Align(n uint64) { c.Skip((n - c.Offset()%n) % n) }
+
+func (c *Cursor) fail() {
+	c.pos = len(c.data)
+	c.Failed = true
+}
 
 // Uint reads an unsigned integer of 1, 2, 4 or 8 bytes.
 func (c *Cursor) Uint(size int) uint64 { return Uint(c.Bytes(uint64(size)), 0, size) }
@@ -90,18 +104,27 @@ func (c *Cursor) leb() (value uint64, bits uint) {
 
 // CString reads text up to and including a zero byte.
 func (c *Cursor) CString() string {
+	start := c.pos
+	return string(c.data[start : start+c.SkipCString()])
+}
+
+// SkipCString passes what CString would read, and returns the length of the text.
+func (c *Cursor) SkipCString() int {
 	n := bytes.IndexByte(c.data[c.pos:], 0)
 	if n < 0 {
-		c.pos, c.Failed = len(c.data), true
-		return ""
+		c.fail()
+		return 0
 	}
-	return string(c.Bytes(uint64(n) + 1)[:n])
+	c.pos += n + 1
+	return n
 }
 
 // Length reads a DWARF initial length, and tells whether the offsets that
 // follow it are 4 or 8 bytes.
 func (c *Cursor) Length() (length uint64, offsetSize int) {
-	if length = c.Uint(4); length == 0xffffffff {
+	const longFormFollows = 0xffffffff
+	length = c.Uint(4)
+	if length == longFormFollows {
 		return c.Uint(8), 8
 	}
 	return length, 4

@@ -15,6 +15,25 @@ import (
 type Symbol struct {
 	Name       string
 	Start, End uint64
+	// table is nil for a symbol that no table gave.
+	table *Symtab
+}
+
+// Aliases returns the names of all the symbols that start where s does and
+// have a size, its own among them.
+func (s Symbol) Aliases() []string {
+	t := s.table
+	if t == nil {
+		return nil
+	}
+	var names []string
+	for _, i := range t.bucket(t.bucketOf(s.Start)) {
+		other := t.file.symbolAt(t.entries, int(i))
+		if start, _ := t.start(other); start == s.Start && other.size > 0 {
+			names = append(names, t.name(other))
+		}
+	}
+	return names
 }
 
 // A Symtab finds symbols by address. It leaves the entries in the file and
@@ -127,6 +146,8 @@ func (f *File) index(entries, names []byte, whole bool) *Symtab {
 	return t
 }
 
+func (t *Symtab) bucketOf(addr uint64) int { return int((addr - t.low) >> t.shift) }
+
 func (t *Symtab) bucket(b int) []uint32 { return t.order[t.buckets[b]:t.buckets[b+1]] }
 
 // Lookup returns the symbol that covers an address. t may be nil.
@@ -138,7 +159,7 @@ func (t *Symtab) Lookup(addr uint64) (Symbol, bool) {
 	const lookBack = 64
 	var best, nearest candidate
 	passed := 0
-	for b := int((addr - t.low) >> t.shift); b >= 0 && !best.set && passed < lookBack; b-- {
+	for b := t.bucketOf(addr); b >= 0 && !best.set && passed < lookBack; b-- {
 		for _, i := range t.bucket(b) {
 			s := t.file.symbolAt(t.entries, int(i))
 			start, _ := t.start(s)
@@ -202,7 +223,7 @@ func (t *Symtab) name(s rawSymbol) string {
 }
 
 func (t *Symtab) symbol(c candidate, end uint64) Symbol {
-	return Symbol{Name: t.name(c.rawSymbol), Start: c.start, End: end}
+	return Symbol{Name: t.name(c.rawSymbol), Start: c.start, End: end, table: t}
 }
 
 // unsizedEnd bounds hand-written code that declares no size by the next
@@ -216,7 +237,7 @@ func (t *Symtab) unsizedEnd(c candidate) uint64 {
 		return c.start
 	}
 	end := section.Addr + section.Size
-	for b := int((c.start - t.low) >> t.shift); b < len(t.buckets)-2 && t.low+uint64(b)<<t.shift < end; b++ {
+	for b := t.bucketOf(c.start); b < len(t.buckets)-2 && t.low+uint64(b)<<t.shift < end; b++ {
 		for _, i := range t.bucket(b) {
 			if start, _ := t.start(t.file.symbolAt(t.entries, int(i))); start > c.start {
 				end = min(end, start)
