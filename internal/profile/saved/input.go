@@ -4,11 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"encoding/binary"
 	"fmt"
 	"io"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Past freeBytes, gzip may expand at most maxRatio times. A dump of 10,000
@@ -18,7 +18,8 @@ const (
 	maxRatio  = 400
 )
 
-// plain undoes gzip, and the UTF-16 that a redirection in PowerShell makes.
+// plain undoes gzip, and the byte order mark and the UTF-16 that a redirection
+// in PowerShell makes.
 func plain(r io.Reader) (*bufio.Reader, error) {
 	counted := &counter{Reader: r}
 	in := bufio.NewReaderSize(counted, 64<<10)
@@ -29,15 +30,10 @@ func plain(r io.Reader) (*bufio.Reader, error) {
 		}
 		in = bufio.NewReaderSize(&bounded{counter{Reader: unzipped}, counted}, 64<<10)
 	}
-	switch mark, _ := in.Peek(2); string(mark) {
-	case "\xff\xfe":
-		return bufio.NewReader(&wide{in: in, order: binary.LittleEndian}), nil
-	case "\xfe\xff":
-		return bufio.NewReader(&wide{in: in, order: binary.BigEndian}), nil
-	}
-	return in, nil
+	return bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), 64<<10), nil
 }
 
+// A counter counts the bytes that pass through it.
 type counter struct {
 	io.Reader
 	bytes int64
@@ -49,6 +45,7 @@ func (c *counter) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// A bounded reader fails when its data has expanded too much.
 type bounded struct {
 	expanded   counter
 	compressed *counter
@@ -59,34 +56,4 @@ func (b *bounded) Read(p []byte) (int, error) {
 		return 0, fmt.Errorf("it expands more than %d times; if you trust it, gunzip it first", maxRatio)
 	}
 	return b.expanded.Read(p)
-}
-
-// wide turns UTF-16 into UTF-8.
-type wide struct {
-	in    *bufio.Reader
-	order binary.ByteOrder
-	rest  []byte
-}
-
-func (w *wide) unit() (rune, error) {
-	var unit [2]byte
-	_, err := io.ReadFull(w.in, unit[:])
-	return rune(w.order.Uint16(unit[:])), err
-}
-
-func (w *wide) Read(p []byte) (int, error) {
-	for len(w.rest) == 0 || len(w.rest) < len(p) && w.in.Buffered() >= 4 {
-		r, err := w.unit()
-		if err != nil {
-			return 0, err
-		}
-		if utf16.IsSurrogate(r) {
-			low, _ := w.unit() // without it the pair is U+FFFD
-			r = utf16.DecodeRune(r, low)
-		}
-		w.rest = utf8.AppendRune(w.rest, r)
-	}
-	n := copy(p, w.rest)
-	w.rest = w.rest[n:]
-	return n, nil
 }
