@@ -26,22 +26,14 @@ func (p position) call() Call {
 // running it, so it keeps a few of them, from which to run the program again.
 type lineTable struct {
 	lineHeader
+	steps [256]step
 	// sequences are owned by indexes of marks.
 	sequences spans
-	// marks has, for each sequence, its first row and every markEvery-th after it.
+	// marks has, for each sequence, its first row, every markEvery-th after it, and its last.
 	marks [][]row
 }
 
 const markEvery = 64
-
-// A row is the state of the line program. It holds from its address to the next row's.
-type row struct {
-	addr, file, line uint64
-	// next is the offset of the instruction that follows.
-	next uint64
-	// ends marks the first address after a sequence.
-	ends bool
-}
 
 // readLines returns nil for a unit that has no line table.
 func (u *unit) readLines() (*lineTable, error) {
@@ -65,6 +57,7 @@ func (u *unit) readLines() (*lineTable, error) {
 		return nil, err
 	}
 	t := &lineTable{lineHeader: header}
+	t.prepareSteps()
 	err = t.findSequences()
 	t.sequences = t.sequences.sorted()
 	return t, err
@@ -74,13 +67,11 @@ func (t *lineTable) findSequences() error {
 	for next := t.firstInstruction; next < uint64(len(t.program)); {
 		var marks []row
 		r := row{file: 1, line: 1, next: next}
-		for count := 0; !r.ends; count++ {
-			if !t.advance(&r) {
+		for rows := 1; !r.ends; rows = markEvery {
+			if !t.advance(&r, rows) {
 				return errors.New("a line table is cut short")
 			}
-			if count%markEvery == 0 {
-				marks = append(marks, r)
-			}
+			marks = append(marks, r)
 		}
 		next = r.next
 		if code := (span{marks[0].addr, r.addr, uint64(len(t.marks))}); !code.discarded() {
@@ -89,66 +80,6 @@ func (t *lineTable) findSequences() error {
 		}
 	}
 	return nil
-}
-
-// The instructions of a line program that change what we read.
-const (
-	opExtended       = 0
-	opCopy           = 1
-	opAdvancePC      = 2
-	opAdvanceLine    = 3
-	opSetFile        = 4
-	opConstAddPC     = 8
-	opFixedAdvancePC = 9
-
-	extendedEndSequence = 1
-	extendedSetAddress  = 2
-)
-
-// advance runs the program from one row to the next. It returns false if there is none.
-func (t *lineTable) advance(r *row) bool {
-	c := decode.At(t.program, r.next)
-	for complete := false; !complete && !c.Failed; {
-		op := c.Byte()
-		if op >= t.firstSpecial {
-			special := op - t.firstSpecial
-			r.addr += uint64(special/t.lineRange) * t.instructionSize
-			r.line += uint64(t.lineBase + int64(special%t.lineRange))
-			break
-		}
-		switch op {
-		case opCopy:
-			complete = true
-		case opAdvancePC:
-			r.addr += c.ULEB() * t.instructionSize
-		case opAdvanceLine:
-			r.line += uint64(c.SLEB())
-		case opSetFile:
-			r.file = c.ULEB()
-		case opConstAddPC:
-			r.addr += uint64((math.MaxUint8-t.firstSpecial)/t.lineRange) * t.instructionSize
-		case opFixedAdvancePC:
-			r.addr += c.Uint(2)
-		case opExtended:
-			r.applyExtended(c.Bytes(c.ULEB()))
-			complete = r.ends
-		default:
-			for range t.operandCounts[op-1] {
-				c.ULEB()
-			}
-		}
-	}
-	r.next = c.Offset()
-	return !c.Failed
-}
-
-func (r *row) applyExtended(instruction []byte) {
-	switch decode.Uint(instruction, 0, 1) {
-	case extendedEndSequence:
-		r.ends = true
-	case extendedSetAddress:
-		r.addr = decode.Uint(instruction, 1, len(instruction)-1)
-	}
 }
 
 // at returns the position of an address, in the function that starts at a
@@ -164,7 +95,7 @@ func (t *lineTable) at(addr uint64, function position) position {
 	}
 	// Of several rows at one address, the last describes the instruction.
 	found := marks[after-1]
-	for r := found; !r.ends && t.advance(&r) && r.addr <= addr; {
+	for r := found; !r.ends && t.advance(&r, 1) && r.addr <= addr; {
 		found = r
 	}
 	return position{t.file(found.file), found.line}
