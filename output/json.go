@@ -20,9 +20,8 @@ func JSON(w io.Writer, s *stack.Snapshot) error {
 	if shell.Processes = []*stack.Process{}; shell.Tags == nil {
 		shell.Tags = map[string]string{}
 	}
-	if shell.Deadlocks == nil {
-		shell.Deadlocks = []stack.Deadlock{}
-	}
+	shell.Deadlocks = wordedDeadlocks(s, s.Deadlocks)
+	shell.LikelyDeadlocks = wordedDeadlocks(s, s.LikelyDeadlocks)
 	// Threads share their frames, so the text of a dump can be a hundred times
 	// its size in memory. Lists are written an element at a time.
 	rest, err := splice(out, marshal(&shell), "processes", s.Processes, func(p *stack.Process) error {
@@ -30,8 +29,12 @@ func JSON(w io.Writer, s *stack.Snapshot) error {
 		if shell.Threads, shell.Goroutines = []*stack.Thread{}, []*stack.Goroutine{}; shell.Modules == nil {
 			shell.Modules = []stack.Module{}
 		}
-		rest, _ := splice(out, marshal(&shell), "threads", p.Threads, func(t *stack.Thread) error { return write(out, marshal(t)) })
-		rest, _ = splice(out, rest, "goroutines", p.Goroutines, func(g *stack.Goroutine) error { return write(out, marshal(g)) })
+		rest, _ := splice(out, marshal(&shell), "threads", wordedThreads(p), func(t *stack.Thread) error { return write(out, marshal(t)) })
+		rest, _ = splice(out, rest, "goroutines", p.Goroutines, func(g *stack.Goroutine) error {
+			worded := *g
+			worded.Wait = wordedWait(g.Wait, p.PID)
+			return write(out, marshal(&worded))
+		})
 		return write(out, rest)
 	})
 	if err != nil {

@@ -105,7 +105,10 @@ func (p *printer) header(s *stack.Snapshot, process *stack.Process) {
 // findings writes what concerns the whole dump, verdicts first.
 func (p *printer) findings(s *stack.Snapshot) {
 	for _, d := range s.Deadlocks {
-		p.line(p.paint(red, "Deadlock:"), " ", Escape(d.Summary))
+		p.line(p.paint(red, "Deadlock:"), " ", Escape(DeadlockSummary(s, &d)))
+	}
+	for _, d := range s.LikelyDeadlocks {
+		p.line(p.paint(red, "Likely deadlock:"), " ", Escape(DeadlockSummary(s, &d)))
 	}
 	for _, note := range s.Notes {
 		p.line(p.paint(yellow, "Note:"), " ", Escape(note))
@@ -137,10 +140,11 @@ func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
 	if process.Task != nil {
 		p.note("task: ", taskText(process.Task))
 	}
+	threads := wordedThreads(process)
 	if p.Group {
-		p.groupedThreads(process.Threads)
+		p.groupedThreads(threads)
 	} else {
-		for _, t := range process.Threads {
+		for _, t := range threads {
 			p.line()
 			p.thread(t)
 		}
@@ -217,6 +221,7 @@ func threadNotes(t *stack.Thread) []string {
 	return lines
 }
 
+// waitText returns the line of a thread whose wait has its words.
 func waitText(t *stack.Thread) string {
 	text := t.State
 	if w := t.Wait; w != nil {
@@ -226,7 +231,7 @@ func waitText(t *stack.Thread) string {
 		if w.Object != "" {
 			text += ": " + w.Object
 		}
-		if w.Timed && !strings.HasPrefix(w.Object, "a sleep") {
+		if w.Timed && !isSleep(w) {
 			text += ", with a timeout"
 		}
 		if w.Channel != "" {

@@ -16,6 +16,8 @@ type Snapshot struct {
 	Tags      map[string]string `json:"tags"`
 	Processes []*Process        `json:"processes"`
 	Deadlocks []Deadlock        `json:"deadlocks"`
+	// LikelyDeadlocks rest on a holder that is inferred. Deadlocks are proved.
+	LikelyDeadlocks []Deadlock `json:"likely_deadlocks,omitempty"`
 	// WatchUS is how long the threads were watched, if they were.
 	WatchUS int64   `json:"watch_us,omitempty"`
 	System  *System `json:"system,omitempty"`

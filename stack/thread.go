@@ -40,6 +40,8 @@ type Goroutine struct {
 	IDs []uint64 `json:"ids"`
 	// State is the runtime's status or wait reason, such as "chan receive".
 	State string `json:"state"`
+	// Wait is what all of the goroutines wait on, if that is known.
+	Wait *Wait `json:"wait,omitempty"`
 	// MinWaitS and MaxWaitS bound the waits that the runtime has recorded, in
 	// seconds. It notes a wait only at the next garbage collection.
 	MinWaitS int64 `json:"min_wait_s,omitempty"`

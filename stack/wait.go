@@ -1,38 +1,135 @@
 package stack
 
-// A Wait is what a blocked thread waits on.
+// A Wait is what a blocked thread or task waits on.
 type Wait struct {
 	// Syscall is the system call that the thread is in, if any.
 	Syscall string `json:"syscall,omitempty"`
-	// Object is the thing waited on in words, such as "mutex bank::savings".
+	// Object is the resource and its holders in words, such as "mutex
+	// bank::savings". Only a saved dump has it, since package output makes it
+	// while it writes. An old one has no Resource beside it.
 	Object string `json:"object,omitempty"`
-	// Holders are the threads that could end the wait, where those are known.
+	Resource
+	// Holders are those who could end the wait, where they are known.
 	Holders []Party `json:"holders,omitempty"`
+	// ExitedHolder is the id that a lock records as its owner's, if that thread
+	// no longer exists.
+	ExitedHolder int `json:"exited_holder,omitempty"`
 	// Timed is set when a timeout will end the wait.
 	Timed bool `json:"timed,omitempty"`
 	// Channel is the kernel function in which the thread sleeps. It is given
-	// when the object is not known.
+	// when the resource is not known.
 	Channel string `json:"wchan,omitempty"`
 }
 
-// A Party is a thread, or a whole process if TID is 0.
-type Party struct {
-	PID int `json:"pid"`
-	TID int `json:"tid,omitempty"`
+// A Resource is a thing that is waited on. Its kind says which fields apply.
+type Resource struct {
+	Kind WaitKind `json:"kind,omitempty"`
+
+	// Address is that of an object in memory. It lies Offset bytes into
+	// Variable, if it has a name. Type is what a language runtime calls it.
+	Address  Address `json:"address,omitempty"`
+	Variable string  `json:"variable,omitempty"`
+	Offset   uint64  `json:"offset,omitempty"`
+	Type     string  `json:"type,omitempty"`
+
+	// Descriptor is the number of an open file. Type says what it is, if it has
+	// neither a path nor a kind of its own, as "eventfd" does.
+	Descriptor *int   `json:"descriptor,omitempty"`
+	Path       string `json:"path,omitempty"`
+	Inode      uint64 `json:"inode,omitempty"`
+	// Protocol is a socket's, such as "TCP" or "Unix". Local and Remote are its
+	// addresses, and one that listens has no Remote.
+	Protocol string `json:"protocol,omitempty"`
+	Local    string `json:"local,omitempty"`
+	Remote   string `json:"remote,omitempty"`
+
+	// ID is that of a System V object, or of a child that we cannot see.
+	ID int `json:"id,omitempty"`
+	// DurationNS is the whole length of a sleep.
+	DurationNS int64 `json:"duration_ns,omitempty"`
+
+	// Watching has the first members of a set, and Unlisted counts the others.
+	Watching []Wait `json:"watching,omitempty"`
+	Unlisted int    `json:"unlisted,omitempty"`
 }
 
-// A Deadlock is a set of threads that can never run again.
+// A WaitKind says what sort of resource a wait is for. Later versions add more.
+type WaitKind string
+
+// The kinds of resource in memory.
+const (
+	WaitMutex     WaitKind = "mutex"
+	WaitCondition WaitKind = "condition"
+	WaitRWLock    WaitKind = "rwlock"
+	WaitSemaphore WaitKind = "semaphore"
+	WaitBarrier   WaitKind = "barrier"
+	WaitOnce      WaitKind = "once"
+	// WaitLock is any other lock, and WaitWord a futex of which nothing is known.
+	WaitLock WaitKind = "lock"
+	WaitWord WaitKind = "word"
+)
+
+// The kinds of resource that the kernel keeps.
+const (
+	// WaitExit is for the end of one thread or process, and WaitAnyChild for
+	// that of whichever child ends first.
+	WaitExit     WaitKind = "exit"
+	WaitAnyChild WaitKind = "any-child"
+	WaitVfork    WaitKind = "vfork"
+
+	WaitSleep         WaitKind = "sleep"
+	WaitSignal        WaitKind = "signal"
+	WaitSysVSemaphore WaitKind = "sysv-semaphore"
+	WaitSysVQueue     WaitKind = "sysv-queue"
+
+	WaitFile       WaitKind = "file"
+	WaitFileLock   WaitKind = "file-lock"
+	WaitDescriptor WaitKind = "descriptor"
+	WaitSocket     WaitKind = "socket"
+	// WaitPipe is for a call that does not show which way it uses the pipe.
+	WaitPipe     WaitKind = "pipe"
+	WaitPipeData WaitKind = "pipe-data"
+	WaitPipeRoom WaitKind = "pipe-room"
+	WaitEpoll    WaitKind = "epoll"
+	WaitPoll     WaitKind = "poll"
+)
+
+// A Party is a thread, a goroutine or another task, or a whole process if it
+// has none of their ids. A task that is on a thread has both ids.
+type Party struct {
+	PID       int    `json:"pid"`
+	TID       int    `json:"tid,omitempty"`
+	Goroutine uint64 `json:"goroutine,omitempty"`
+	Task      uint64 `json:"task,omitempty"`
+	// Process is the name of the process.
+	Process string `json:"process,omitempty"`
+	// Probable is set on a holder that is inferred, where none is recorded.
+	Probable bool `json:"probable,omitempty"`
+}
+
+// A Deadlock is a set of threads or tasks that can never run again.
 type Deadlock struct {
-	// Kind is "cycle", or "abandoned" for a mutex whose holder has exited.
+	// Kind is Cycle or Abandoned.
 	Kind string `json:"kind"`
-	// Summary is the verdict as one sentence.
+	// Summary is the verdict as one sentence. Like a wait's Object, it is only
+	// in a saved dump.
 	Summary string   `json:"summary"`
 	Parties []Waiter `json:"parties"`
 }
 
+// The kinds of Deadlock.
+const (
+	// Cycle means that each party waits for the next, and the last for the first.
+	Cycle = "cycle"
+	// Abandoned means that all wait for one lock, whose holder has exited.
+	Abandoned = "abandoned"
+)
+
 // A Waiter is one party to a deadlock.
 type Waiter struct {
 	Party
-	WaitsFor string `json:"waits_for"`
-	Holder   Party  `json:"holder"`
+	// WaitsFor is the resource in words. It is only in a saved dump.
+	WaitsFor string    `json:"waits_for"`
+	Resource *Resource `json:"resource,omitempty"`
+	Holder   Party     `json:"holder"`
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"gostack/output"
 	"gostack/stack"
 )
 
@@ -12,7 +13,10 @@ import (
 func (s *Sum) AddDump(d *stack.Snapshot) {
 	s.Add(&stack.Record{Profile: &stack.Header{Host: d.Host, Time: d.Time, Mode: stack.Once, Tags: d.Tags}})
 	for _, deadlock := range d.Deadlocks {
-		s.note("deadlock: " + deadlock.Summary)
+		s.note("deadlock: " + output.DeadlockSummary(d, &deadlock))
+	}
+	for _, deadlock := range d.LikelyDeadlocks {
+		s.note("likely deadlock: " + output.DeadlockSummary(d, &deadlock))
 	}
 	for _, note := range d.Notes {
 		s.note(note)
@@ -62,7 +66,7 @@ func (s *Sum) addStacks(process int, p *stack.Process) {
 		s.addGauges(&stack.Gauges{Thread: len(s.tracks), Sched: t.Sched, Counters: t.Counters})
 		sample := stack.Sample{State: t.State, Labels: onThread[t.Goroutine]}
 		if t.Wait != nil {
-			sample.Syscall, sample.Wait = t.Wait.Syscall, t.Wait.Object
+			sample.Syscall, sample.Wait = t.Wait.Syscall, output.WaitObject(t.Wait, p.PID)
 		}
 		s.count(s.total(track, s.catalog.Stack(slices.Concat(t.Kernel, t.Frames), p.Modules, t.End), &sample), 1)
 	}

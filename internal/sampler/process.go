@@ -15,6 +15,7 @@ import (
 	"gostack/internal/source"
 	"gostack/internal/source/live"
 	"gostack/internal/waits"
+	"gostack/output"
 	"gostack/stack"
 )
 
@@ -242,18 +243,15 @@ func (p *process) describeWaits(ctx context.Context, threads []*snapshot.Thread)
 	if len(threads) == 0 {
 		return nil
 	}
-	analysis := waits.New(ctx)
-	defer analysis.Close()
 	waiting := p.target.WaitingProcess(p.PID, p.Stat.Name)
-	waiting.Source = p.Process
 	for _, t := range threads {
 		waiting.Threads = append(waiting.Threads, p.target.WaitingThread(t))
 	}
-	analysis.Describe(waiting)
+	waits.Glance(ctx, p.sampler.kernel, waiting)
 	objects := make([]string, len(threads))
 	for i, t := range waiting.Threads {
 		if wait := t.Wait(); wait != nil {
-			objects[i] = wait.Object
+			objects[i] = output.WaitObject(wait, p.PID)
 		}
 	}
 	return objects

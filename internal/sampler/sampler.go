@@ -15,6 +15,7 @@ import (
 	"gostack/internal/snapshot"
 	"gostack/internal/source/gauges"
 	"gostack/internal/source/live"
+	"gostack/internal/waits/kernel"
 	"gostack/stack"
 )
 
@@ -45,6 +46,7 @@ type Sampler struct {
 	descriptors int
 	visits      visits
 	placement   placement
+	kernel      *kernel.Kernel
 
 	// pending gathers what the recorder gets next.
 	pending               *batch
@@ -107,6 +109,8 @@ func (s *Sampler) Run(ctx context.Context, emit func(*stack.Record), flush func(
 
 // loop returns how long it sampled.
 func (s *Sampler) loop(ctx context.Context) time.Duration {
+	s.kernel = kernel.ForProfile(ctx)
+	defer s.kernel.Close()
 	if s.Tree {
 		s.family = newFamily(s.processes)
 	}

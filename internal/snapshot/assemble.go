@@ -20,6 +20,7 @@ func (d *dump) assemble(snapshot *stack.Snapshot) (failures []Failure) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	snapshot.WatchUS, snapshot.Deadlocks = d.Watch.Microseconds(), d.deadlocks
+	snapshot.LikelyDeadlocks = d.likely
 	for _, r := range d.readings {
 		switch {
 		case r.err != nil:

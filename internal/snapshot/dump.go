@@ -10,6 +10,7 @@ import (
 	"gostack/internal/source"
 	"gostack/internal/source/gauges"
 	"gostack/internal/waits"
+	"gostack/internal/waits/kernel"
 	"gostack/stack"
 )
 
@@ -34,9 +35,12 @@ type Failure struct {
 type dump struct {
 	*Session
 	Request
+	// imaged is set if the source is not a live process.
+	imaged    bool
 	mu        sync.Mutex
 	readings  []*reading
 	deadlocks []stack.Deadlock
+	likely    []stack.Deadlock
 	// waitsKnown is set once the waits and deadlocks are worked out.
 	waitsKnown bool
 }
@@ -53,7 +57,7 @@ func (s *Session) Dump(ctx context.Context, pids []int, request Request) (*stack
 // DumpImage dumps a source that is not a live process. What the source says of
 // the process is in header.
 func (s *Session) DumpImage(ctx context.Context, src source.Source, header stack.Process, request Request) (*stack.Snapshot, []Failure) {
-	d := &dump{Session: s, Request: request}
+	d := &dump{Session: s, Request: request, imaged: true}
 	d.readings = []*reading{{dump: d, process: header}}
 	return d.run(ctx, func(r *reading, ctx context.Context) error { return r.read(ctx, src) })
 }
@@ -112,18 +116,23 @@ func (d *dump) each(work func(*reading)) {
 }
 
 func (d *dump) explainWaits(ctx context.Context) {
-	analysis := waits.New(ctx)
-	defer analysis.Close()
-	var deadlocks []stack.Deadlock
+	view := kernel.New(ctx)
+	defer view.Close()
+	analysis := waits.New(ctx, view)
+	if d.imaged {
+		analysis = waits.New(ctx, nil)
+	}
+	var deadlocks, likely []stack.Deadlock
 	if d.Sample.Thread {
 		for _, r := range d.readings {
 			if r.err == nil && r.target != nil {
 				r.describeWaits(analysis)
 			}
 		}
-		deadlocks = analysis.Deadlocks()
+		deadlocks, likely = analysis.Deadlocks()
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.likely = likely
 	d.deadlocks, d.waitsKnown = deadlocks, ctx.Err() == nil
 }

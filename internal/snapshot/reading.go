@@ -11,6 +11,7 @@ import (
 	"gostack/internal/source/gauges"
 	"gostack/internal/source/live"
 	"gostack/internal/waits"
+	"gostack/internal/waits/kernel"
 	"gostack/stack"
 )
 
@@ -163,7 +164,7 @@ func (r *reading) readGauges() {
 		r.process.Parent, r.process.Args, r.process.Memory, r.process.Task = header.Parent, header.Args, header.Memory, header.Task
 	})
 	if r.Sample.Thread {
-		r.note(waits.Limits(dir)...)
+		r.note(kernel.Limits(dir)...)
 	}
 	for tid, t := range r.threads {
 		if r.Sample.Sched {

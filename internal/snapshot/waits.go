@@ -8,7 +8,7 @@ import (
 // WaitingProcess returns the target as package waits sees it, without threads.
 // Use it only between captures.
 func (t *Target) WaitingProcess(pid int, name string) *waits.Process {
-	return &waits.Process{PID: pid, Name: name, Source: t.source, Mappings: t.space.Mappings(), Symbol: t.variable}
+	return &waits.Process{PID: pid, Name: name, Image: t.source, Mappings: t.space.Mappings(), Symbol: t.variable}
 }
 
 func (t *Target) variable(addr uint64) (name string, offset uint64) {
@@ -24,10 +24,12 @@ func (t *Target) variable(addr uint64) (name string, offset uint64) {
 func (t *Target) WaitingThread(thread *Thread) *waits.Thread {
 	waiting := &waits.Thread{
 		TID: thread.TID, Asleep: thread.State == "sleeping", Call: thread.Call, Channel: thread.Channel,
-		SP: thread.Regs.Value(t.source.Arch().SP),
+		Regs: &thread.Regs,
 	}
-	if thread.Call.Name == "futex" {
-		waiting.Functions = t.innermostSymbols(thread.Trace)
+	if waits.NeedsFrames(thread.Call) {
+		for i, symbol := range t.innermostSymbols(thread.Trace) {
+			waiting.Frames = append(waiting.Frames, waits.Frame{PC: thread.Trace.places[i].PC, Symbol: symbol})
+		}
 	}
 	return waiting
 }
@@ -35,10 +37,9 @@ func (t *Target) WaitingThread(thread *Thread) *waits.Thread {
 // innermostSymbols tells what kind of futex a stack waits on. Symbol tables
 // are enough for that, so it does not wait for DWARF.
 func (t *Target) innermostSymbols(trace *Trace) []string {
-	const deepestWrapper = 5
 	if trace.symbols == nil && trace != notCaptured {
 		_ = elffile.Guard(func() {
-			for _, p := range trace.places[:min(len(trace.places), deepestWrapper)] {
+			for _, p := range trace.places[:min(len(trace.places), waits.FrameDepth)] {
 				name, _, _ := t.space.Function(p.lookup())
 				trace.symbols = append(trace.symbols, name)
 			}

@@ -1,62 +1,79 @@
 package waits
 
 import (
-	"strconv"
-	"strings"
+	"golang.org/x/sys/unix"
 
-	"gostack/internal/procfs"
 	"gostack/stack"
 )
 
-func (a *Analysis) processName(pid int) string {
-	if p := a.processes[pid]; p != nil {
-		return p.Name
-	}
-	return procfs.Root.Text(procfs.Path(pid, "comm"))
-}
-
-func (a *Analysis) child(p *Process, t *Thread, w *wait) {
-	const anyChild, onePID, onePIDFD = 0, 1, 3
-	wanted := int(int32(t.Call.Args[0]))
+func (a *Analysis) child(p *Process, t *Thread) *wait {
+	args := t.Call.Args
+	// wanted is a child's id in the process's namespace, unless any child will do.
+	wanted, options := int(int32(args[0])), args[2]
 	if t.Call.Name == "waitid" {
-		switch id := int(int32(t.Call.Args[1])); wanted {
-		case onePID:
+		idType, id := wanted, int(int32(args[1]))
+		wanted, options = 0, args[3]
+		switch {
+		case idType == unix.P_PID:
 			wanted = id
-		case onePIDFD:
-			if p.live != nil {
-				pid := int(procfs.Fields(p.live.Tasks.Text(fdPath(t.TID, "fdinfo", id))).Number("Pid"))
-				a.held(w, p, "the exit", " of ", []stack.Party{{PID: pid}})
-				return
+		case idType == unix.P_PIDFD && a.kernel != nil:
+			if pid := a.facts.info(Descriptor{p.PID, t.TID, id}).Process; pid > 0 {
+				return a.childWait(p, stack.WaitExit, []int{pid})
 			}
-			fallthrough
-		default:
-			wanted = anyChild
 		}
 	}
-	if p.live == nil {
-		if w.Object = "the exit of a child"; wanted > 0 {
-			w.Object = "the exit of process " + strconv.Itoa(wanted)
-		}
-		return
+	if wanted > 0 {
+		return a.oneChild(p, wanted)
 	}
-	var children []stack.Party
-	for _, pid := range procfs.ChildrenOf(p.PID) {
-		if wanted <= 0 || pid == wanted && !p.live.Nested() || p.live.Nested() && p.knowsAs(pid, wanted) {
-			children = append(children, stack.Party{PID: pid})
-		}
+	if a.kernel == nil {
+		return on(stack.Resource{Kind: stack.WaitAnyChild})
 	}
-	if wanted > 0 || len(children) == 1 {
-		a.held(w, p, "the exit", " of ", children)
-	} else {
-		a.held(w, p, "the exit of a child", ", one of ", children)
+	children := a.facts.children(p.PID)
+	kind := stack.WaitAnyChild
+	if len(children.pids) == 1 && children.complete {
+		kind = stack.WaitExit
 	}
-	// Another thread could start a child that ends a wait for any.
-	w.exclusive = w.exclusive && (wanted > 0 || p.live.Stat.Threads == 1)
+	w := a.childWait(p, kind, children.pids)
+	// Another thread could start a child, and a tracer also waits for processes
+	// that are not its children.
+	mayTrace := options&(unix.WALL|unix.WCLONE) != 0
+	w.exclusive = w.exclusive && children.complete && !mayTrace && a.facts.status(p.PID).Threads == 1
+	return w
 }
 
-// knowsAs reports whether a child has an id in the process's own namespace.
-func (p *Process) knowsAs(child, id int) bool {
-	level := len(strings.Fields(p.live.Dir.Status().Get("NSpid"))) - 1
-	ids := strings.Fields(procfs.Fields(procfs.Root.Text(procfs.Path(child, "status"))).Get("NSpid"))
-	return level >= 0 && level < len(ids) && ids[level] == strconv.Itoa(id)
+// oneChild describes a wait for the child that a process knows by an id.
+func (a *Analysis) oneChild(p *Process, id int) *wait {
+	if a.kernel != nil {
+		if pid := a.facts.childIDs(p.PID)[id]; pid != 0 {
+			return a.childWait(p, stack.WaitExit, []int{pid})
+		}
+	}
+	return on(stack.Resource{Kind: stack.WaitExit, ID: id})
+}
+
+func (a *Analysis) childWait(p *Process, kind stack.WaitKind, children []int) *wait {
+	w := heldBy(stack.Resource{Kind: kind}, a.parties(children)...)
+	w.doubt = func() Doubt {
+		if a.facts.status(p.PID).mayWake() {
+			return GraveDoubt
+		}
+		return NoDoubt
+	}
+	return w
+}
+
+// childIDs maps the ids by which a process knows its children to ours.
+func (f *facts) childIDs(pid int) map[int]int {
+	return remember(f.offspring, pid, func() map[int]int {
+		level := len(f.status(pid).IDs) - 1
+		ids := map[int]int{}
+		for _, child := range f.children(pid).pids {
+			if level <= 0 {
+				ids[child] = child
+			} else if inner := f.status(child).IDs; level < len(inner) {
+				ids[inner[level]] = child
+			}
+		}
+		return ids
+	})
 }

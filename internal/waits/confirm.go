@@ -2,72 +2,10 @@ package waits
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"gostack/internal/procfs"
-	"gostack/internal/source/live"
 	"gostack/stack"
 )
-
-// maxBorrowed bounds the processes outside the dump that are looked at.
-const maxBorrowed = 64
-
-// borrow returns a process that some wait depends on, and looks at it through
-// /proc if the dump does not have it. It returns nil if it cannot.
-func (a *Analysis) borrow(pid int) *Process {
-	if p, seen := a.processes[pid]; seen || len(a.borrowed) == maxBorrowed {
-		return p
-	}
-	a.processes[pid] = nil
-	process, err := live.Open(pid)
-	if err != nil {
-		return nil
-	}
-	a.borrowed = append(a.borrowed, process)
-	p := &Process{PID: pid, Name: process.Stat.Name, Source: process}
-	p.Mappings, _ = process.Mappings()
-	tids, _ := process.TIDs()
-	for _, tid := range tids {
-		t := &Thread{TID: tid}
-		look(process, t)
-		p.Threads = append(p.Threads, t)
-	}
-	a.Describe(p)
-	return p
-}
-
-// look reads a thread's state and system call afresh, and returns false if it runs.
-func look(p *live.Process, t *Thread) (blocked bool) {
-	t.Call, blocked = p.Blocked(t.TID)
-	stat, _ := p.Tasks.Stat(strconv.Itoa(t.TID) + "/stat")
-	t.Asleep = blocked && stat.State == 'S'
-	return blocked && stat.State != 'R'
-}
-
-// mayBeInterrupted reports whether a signal is likely to end a thread's wait
-// for a child, a file lock or a pipe, or whether it only seems blocked because
-// it is frozen.
-func (p *Process) mayBeInterrupted(t *Thread) bool {
-	if p.live == nil {
-		return true
-	}
-	const standardSignals = 1<<31 - 1 // the rest are libc's own
-	caught, _ := strconv.ParseUint(p.live.Dir.Status().Get("SigCgt"), 16, 64)
-	catches := func(s unix.Signal) bool { return caught&(1<<(s-1)) != 0 }
-	switch forChild := strings.HasPrefix(t.Call.Name, "wait"); {
-	case catches(unix.SIGALRM), p.live.Dir.Text("timers") != "":
-		return true // as flock(1) and many scripts time out
-	case !forChild && catches(unix.SIGCHLD) && len(procfs.ChildrenOf(p.PID)) > 0:
-		return true // as make waits for its job server
-	case strings.HasPrefix(t.Call.Name, "read") && caught&standardSignals != 0 && slices.Contains(t.wait.Holders, stack.Party{PID: p.PID}):
-		return true // a handler writes to the process's own pipe
-	}
-	return frozen(p.live.Dir)
-}
 
 const (
 	// settleTime is how long a thread that our stop woke gets to sleep again.
@@ -76,57 +14,161 @@ const (
 	settleRun = 2 * time.Millisecond
 )
 
-// confirm takes a second look. The first saw each thread at its own moment,
-// so a busy program can show a cycle that never was. This one reads every wait
-// again between two readings of the scheduler's counts: if no party has run
-// in between, all the waits held at once, and then none can ever end.
-func (a *Analysis) confirm(nodes []*node) bool {
-	if nodes[0].process.live == nil {
-		return true // a core is one moment
+// An outcome is the result of one second look. A later one outweighs an earlier.
+type outcome uint8
+
+const (
+	upheld outcome = iota
+	// unsettled means that a thread ran, but so little that our stop may be why.
+	unsettled
+	refuted
+)
+
+// confirm takes a second look at some cases, and says of each whether all its
+// claims held at one instant.
+//
+// The first look saw each thread at its own moment, so a busy program can show
+// a cycle that never was. This one reads every wait again between two readings
+// of the scheduler's counts. If no party has run in between, all the waits held
+// at once. It looks at least once, and again while patience lasts.
+func (a *Analysis) confirm(cases [][]*claim, patience time.Duration) []bool {
+	confirmed := make([]bool, len(cases))
+	var open []int
+	for i := range cases {
+		// A core is one instant already.
+		confirmed[i] = a.kernel == nil
+		if !confirmed[i] {
+			open = append(open, i)
+		}
 	}
-	first := counts(nodes)
-	for stop := time.Now().Add(settleTime); time.Now().Before(stop) && a.ctx.Err() == nil; time.Sleep(time.Millisecond) {
-		before := counts(nodes)
-		settled, same := a.lookAgain(nodes)
-		after := counts(nodes)
-		if !same {
-			return false
-		}
-		if settled && slices.EqualFunc(before, after, func(x, y procfs.Schedstat) bool { return x.Runs == y.Runs && x.Runs != 0 }) {
-			return true
-		}
-		for i := range after {
-			if after[i].Runs == 0 || after[i].RunNS-first[i].RunNS > uint64(settleRun) {
-				return false
+	first := map[*claim]Progress{}
+	stop := time.Now().Add(patience)
+	for len(open) > 0 && a.ctx.Err() == nil {
+		claims := map[*claim]bool{}
+		for _, i := range open {
+			for _, c := range cases[i] {
+				claims[c] = true
 			}
 		}
+		outcomes := a.lookAgain(claims, first)
+		open = slices.DeleteFunc(open, func(i int) bool {
+			worst := upheld
+			for _, c := range cases[i] {
+				worst = max(worst, outcomes[c])
+			}
+			confirmed[i] = worst == upheld
+			return worst != unsettled
+		})
+		if len(open) == 0 || !time.Now().Before(stop) {
+			break
+		}
+		time.Sleep(time.Millisecond)
 	}
-	return false
+	return confirmed
 }
 
-func counts(nodes []*node) []procfs.Schedstat {
-	all := make([]procfs.Schedstat, len(nodes))
-	for i, n := range nodes {
-		all[i], _ = n.process.live.Tasks.Schedstat(n.TID)
+// lookAgain checks some claims. It keeps each thread's first progress in first.
+func (a *Analysis) lookAgain(claims map[*claim]bool, first map[*claim]Progress) map[*claim]outcome {
+	before := map[*claim]Progress{}
+	for c := range claims {
+		if c.scheduled() {
+			before[c] = a.kernel.Progress(c.process.PID, c.thread.TID)
+			remember(first, c, func() Progress { return before[c] })
+		}
 	}
-	return all
+	// Nothing that was read before the counts may be used. A mutex needs no index
+	// of files, and keeping those spares the next process a search.
+	a.facts = newFacts(a.kernel)
+	for c := range claims {
+		if c.tids == nil && c.wait().Descriptor != nil {
+			a.kernel.Forget()
+			break
+		}
+	}
+	outcomes := map[*claim]outcome{}
+	for c := range claims {
+		outcomes[c] = a.check(c)
+	}
+	for c, earlier := range before {
+		now := a.kernel.Progress(c.process.PID, c.thread.TID)
+		if now.Runs != earlier.Runs {
+			outcomes[c] = max(outcomes[c], unsettled)
+		}
+		busy := outcomes[c] == unsettled && now.Time-first[c].Time > settleRun
+		if busy || now.Runs == 0 {
+			outcomes[c] = refuted
+		}
+	}
+	return outcomes
 }
 
-func (a *Analysis) lookAgain(nodes []*node) (settled, same bool) {
-	a.files, settled = nil, true
-	for _, n := range nodes {
-		now := *n.thread
-		if !look(n.process.live, &now) {
-			settled = false
+// scheduled reports whether a claim needs the scheduler's word that its thread has not run.
+func (c *claim) scheduled() bool {
+	return c.thread != nil && (c.thread.Runtime == nil || !c.thread.Runtime.Polls)
+}
+
+func (a *Analysis) check(c *claim) outcome {
+	p := c.process
+	switch {
+	case c.tids != nil:
+		tids, err := p.Image.TIDs()
+		return upheldIf(err == nil && slices.Equal(tids, c.tids))
+	case c.task != nil:
+		return upheldIf(c.task.Runtime.Unmoved() && c.borneOutBy(a.adopt(p, c.task.Runtime)))
+	}
+	now := *c.thread
+	if c.scheduled() {
+		look := a.kernel.Look(p.PID, now.TID, p.Image.Arch())
+		if !look.Blocked {
+			return unsettled
+		}
+		// The frames and registers are those of the first call.
+		if look.Call.Name != now.Call.Name || look.Call.Args[0] != now.Call.Args[0] {
+			return refuted
+		}
+		now.Call = look.Call
+		now.Asleep = look.Asleep
+	}
+	if now.Runtime != nil && !now.Runtime.Unmoved() {
+		return refuted
+	}
+	return upheldIf(c.borneOutBy(a.describe(p, &now)))
+}
+
+func upheldIf(holds bool) outcome {
+	if holds {
+		return upheld
+	}
+	return refuted
+}
+
+// borneOutBy reports whether a wait is still the one claimed, with no more doubt.
+func (c *claim) borneOutBy(now *wait) bool {
+	if now == nil || now.doubted() > c.doubt {
+		return false
+	}
+	was := c.wait()
+	sameResource := now.Kind == was.Kind && now.Address == was.Address && now.Inode == was.Inode && now.Path == was.Path
+	return sameResource && now.ExitedHolder == was.ExitedHolder && slices.EqualFunc(now.Holders, was.Holders, func(a, b stack.Party) bool {
+		return actorOf(a) == actorOf(b) && a.Probable == b.Probable
+	})
+}
+
+// checkSelfHolders drops the holder of each thread that seems to wait for its
+// own mutex, unless a second look agrees. The mutex was read after the thread
+// was, so in a healthy program the thread has simply got it since.
+func (a *Analysis) checkSelfHolders(p *Process, patience time.Duration) {
+	var cases [][]*claim
+	for _, t := range p.Threads {
+		if t.Runtime != nil || t.wait == nil || len(t.wait.Holders) != 1 || t.wait.Holders[0].TID != t.TID {
 			continue
 		}
-		w := a.describe(n.process, &now)
-		if w == nil || !w.exclusive || w.subject != n.thread.wait.subject || w.lost != n.thread.wait.lost {
-			return false, false
-		}
-		if releasers, known := a.releasers(w); !known || !slices.Equal(releasers, n.releasers) {
-			return false, false
+		cases = append(cases, []*claim{{process: p, thread: t, doubt: t.wait.doubted()}})
+	}
+	for i, confirmed := range a.confirm(cases, patience) {
+		if w := cases[i][0].thread.wait; !confirmed {
+			w.Holders = nil
+			w.exclusive = false
 		}
 	}
-	return settled, true
 }

@@ -1,38 +1,39 @@
 package waits
 
 import (
-	"fmt"
-	"strconv"
-	"strings"
+	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/format/decode"
-	"gostack/internal/procfs"
 	"gostack/stack"
 )
 
-func fdPath(tid int, dir string, fd int) string {
-	return strconv.Itoa(tid) + "/" + dir + "/" + strconv.Itoa(fd)
-}
+// A Direction is what a wait does with its descriptor.
+type Direction uint8
 
-// A direction is what a call does with its descriptor.
-type direction uint8
-
+// Using stands for anything other than plain reading or writing.
 const (
-	using direction = iota + 1
-	reading
-	writing
+	Using Direction = iota + 1
+	Reading
+	Writing
 )
 
-var firstArgumentIsFile = map[string]direction{
-	"read": reading, "readv": reading, "pread64": reading, "preadv": reading, "preadv2": reading,
-	"recv": reading, "recvfrom": reading, "recvmsg": reading, "recvmmsg": reading,
-	"write": writing, "writev": writing, "pwrite64": writing, "pwritev": writing, "pwritev2": writing,
-	"send": writing, "sendto": writing, "sendmsg": writing, "sendmmsg": writing,
-	"accept": using, "accept4": using, "connect": using, "sendfile": using, "splice": using, "ioctl": using,
-	"fsync": using, "fdatasync": using, "sync_file_range": using, "fallocate": using, "ftruncate": using,
-	"fstat": using, "getdents64": using, "copy_file_range": using, "io_uring_enter": using,
+// A Polled is a descriptor that is waited on.
+type Polled struct {
+	FD        int
+	Direction Direction
+}
+
+var firstArgumentIsFile = map[string]Direction{
+	"read": Reading, "readv": Reading, "pread64": Reading, "preadv": Reading, "preadv2": Reading,
+	"recv": Reading, "recvfrom": Reading, "recvmsg": Reading, "recvmmsg": Reading,
+	"write": Writing, "writev": Writing, "pwrite64": Writing, "pwritev": Writing, "pwritev2": Writing,
+	"send": Writing, "sendto": Writing, "sendmsg": Writing, "sendmmsg": Writing,
+	"accept": Using, "accept4": Using, "connect": Using, "sendfile": Using, "splice": Using, "ioctl": Using,
+	"fsync": Using, "fdatasync": Using, "sync_file_range": Using, "fallocate": Using, "ftruncate": Using,
+	"fstat": Using, "getdents64": Using, "copy_file_range": Using, "io_uring_enter": Using,
 }
 
 // pathArgument says which argument of a call is a path.
@@ -45,135 +46,121 @@ var pathArgument = map[string]int{
 // socketCalls names the operations of i386's socketcall.
 var socketCalls = map[uint64]string{3: "connect", 5: "accept", 9: "send", 10: "recv", 11: "sendto", 12: "recvfrom", 16: "sendmsg", 17: "recvmsg", 18: "accept4"}
 
-func (a *Analysis) descriptor(p *Process, t *Thread, w *wait) {
-	name, fd := t.Call.Name, int(int32(t.Call.Args[0]))
-	if operation := socketCalls[t.Call.Args[0]]; name == "socketcall" && operation != "" {
-		name, w.Syscall, fd = operation, operation, int(int32(decode.Uint(p.read(t.Call.Args[1], 4), 0, 4)))
-	}
-	if arg, ok := pathArgument[name]; ok {
-		if path := decode.String(p.read(t.Call.Args[arg], unix.PathMax), 0); path != "" {
-			w.Object = "file " + path
+// fileCall describes a call on a path or a descriptor. The wait of any other
+// call has no kind.
+func (a *Analysis) fileCall(p *Process, t *Thread) *wait {
+	name, args := t.Call.Name, t.Call.Args
+	if arg, hasPath := pathArgument[name]; hasPath {
+		if path := decode.String(p.read(args[arg], unix.PathMax), 0); path != "" {
+			return on(stack.Resource{Kind: stack.WaitFile, Path: path})
 		}
-		return
+		return &wait{}
 	}
-	if way := firstArgumentIsFile[name]; way != 0 {
-		a.file(p, t, w, fd, way)
+	fd := int32(args[0])
+	if operation, known := socketCalls[args[0]]; known && name == "socketcall" {
+		name = operation
+		fd = int32(decode.Uint(p.read(args[1], 4), 0, 4))
 	}
+	direction, hasFile := firstArgumentIsFile[name]
+	if !hasFile {
+		return &wait{}
+	}
+	w := a.file(p, t.TID, Polled{int(fd), direction})
+	w.Syscall = name
+	return w
 }
 
-func (p *Process) read(addr uint64, n int) []byte {
-	data := make([]byte, n)
-	return data[:p.Source.ReadAt(data, addr)]
-}
-
-// file describes an open file.
-func (a *Analysis) file(p *Process, t *Thread, w *wait, fd int, way direction) {
-	link := ""
-	if p.live != nil {
-		link = p.live.Tasks.Link(fdPath(t.TID, "fd", fd))
+// file describes a wait on a descriptor of a thread.
+func (a *Analysis) file(p *Process, tid int, polled Polled) *wait {
+	d := Descriptor{p.PID, tid, polled.FD}
+	var f File
+	if a.kernel != nil {
+		f = a.kernel.File(d)
 	}
-	kind, inode, _ := strings.Cut(strings.TrimSuffix(link, "]"), ":[")
-	switch {
-	case link == "":
-		w.Object = "descriptor " + strconv.Itoa(fd)
-	case link[0] == '/':
-		w.Object = "file " + link
-	case kind == "socket":
-		w.Object = a.socket(p, procfs.Path(p.PID, "task/"+fdPath(t.TID, "fd", fd)), inode)
-	case kind != "pipe":
-		w.Object = fmt.Sprintf("%s (descriptor %d)", strings.Trim(strings.TrimPrefix(link, "anon_inode:"), "[]"), fd)
-	case way == writing:
-		a.pipe(p, w, link, "room in pipe "+inode, ", read by ", unix.S_IRUSR)
-	case way == reading:
-		a.pipe(p, w, link, "data in pipe "+inode, ", written by ", unix.S_IWUSR)
+	var w *wait
+	switch f.Kind {
+	case NamedFile:
+		w = on(stack.Resource{Kind: stack.WaitFile, Path: f.Name})
+	case SocketFile:
+		w = a.socket(d, f)
+	case PipeFile:
+		w = a.pipe(d, f, polled.Direction)
 	default:
-		w.Object = "pipe " + inode
+		w = on(stack.Resource{Kind: stack.WaitDescriptor, Type: f.Name})
 	}
+	w.Descriptor = &polled.FD
+	return w
 }
 
-func (a *Analysis) pipe(p *Process, w *wait, link, subject, joint string, otherEnd uint32) {
-	var parties []stack.Party
-	for _, f := range a.openFiles().named(link) {
-		if f.mode()&otherEnd != 0 {
-			parties = addParty(parties, f.pid)
-		}
+func (a *Analysis) socket(d Descriptor, f File) *wait {
+	resource, peer := a.kernel.Socket(d, f)
+	w := on(resource)
+	if peer.Kind == SocketFile {
+		// The wait is not exclusive, since the socket itself may have a timeout.
+		w.Holders = a.holders(d, holding{file: peer, kind: stack.WaitSocket}, func() []int {
+			return openingProcesses(a.kernel.Openers(d.PID, peer), func(Opener) bool { return true })
+		}).parties
 	}
-	a.held(w, p, subject, joint, parties)
-	w.exclusive = w.exclusive && a.openFiles().complete(p.PID, parties)
+	return w
 }
 
-// addParty adds a process to a list that is in order of id.
-func addParty(parties []stack.Party, pid int) []stack.Party {
-	if n := len(parties); n > 0 && parties[n-1].PID == pid {
-		return parties
-	}
-	return append(parties, stack.Party{PID: pid})
-}
-
-// multiplexer describes the calls that wait on many descriptors.
-func (a *Analysis) multiplexer(p *Process, t *Thread, w *wait) bool {
-	args := t.Call.Args
-	var fds []polled
-	switch t.Call.Name {
-	case "epoll_wait", "epoll_pwait", "epoll_pwait2":
-		// Listing what it watches would hold a lock that the target needs.
-		w.Object, w.Timed = fmt.Sprintf("events on epoll descriptor %d", int32(args[0])), int32(args[3]) >= 0
-		if t.Call.Name == "epoll_pwait2" {
-			w.Timed = args[3] != 0
-		}
-		return true
-	case "poll", "ppoll":
-		w.Timed = t.Call.Name == "poll" && int32(args[2]) >= 0 || t.Call.Name == "ppoll" && args[2] != 0
-		fds = p.pollList(args[0], args[1])
-	case "select", "pselect6":
-		w.Timed = args[4] != 0
-		fds = append(p.selectList(args[1], args[0], reading), p.selectList(args[2], args[0], writing)...)
+func (a *Analysis) pipe(d Descriptor, f File, direction Direction) *wait {
+	resource := stack.Resource{Kind: stack.WaitPipe, Inode: f.Inode}
+	var otherEnd func(Opener) bool
+	switch direction {
+	case Reading:
+		resource.Kind = stack.WaitPipeData
+		otherEnd = func(o Opener) bool { return o.Writes }
+	case Writing:
+		resource.Kind = stack.WaitPipeRoom
+		otherEnd = func(o Opener) bool { return o.Reads }
 	default:
-		return false
+		return on(resource)
 	}
-	const most = 3
-	var objects []string
-	for _, fd := range fds[:min(len(fds), most)] {
-		var one wait
-		a.file(p, t, &one, fd.number, fd.way)
-		objects = append(objects, one.Object)
+	h := a.holders(d, holding{file: f, kind: resource.Kind}, func() []int {
+		return openingProcesses(a.kernel.Openers(d.PID, f), otherEnd)
+	})
+	w := heldBy(resource, h.parties...)
+	w.doubt = func() Doubt {
+		// A signal handler commonly writes to a pipe of its own process.
+		if direction == Reading && h.own && a.facts.status(d.PID).hasHandler() {
+			return GraveDoubt
+		}
+		return h.doubt()
 	}
-	if len(fds) > most {
-		objects = append(objects, fmt.Sprintf("%d more descriptors", len(fds)-most))
-	}
-	if w.Object = strings.Join(objects, "; or "); len(fds) == 0 && w.Timed {
-		w.Object = "a sleep"
-	}
-	return true
+	return w
 }
 
-type polled struct {
-	number int
-	way    direction
-}
-
-const maxPolled = 1 << 16
-
-func (p *Process) pollList(addr, count uint64) (fds []polled) {
-	for c := decode.At(p.read(addr, 8*int(min(count&0xffffffff, maxPolled))), 0); c.More(); {
-		fd, events := c.Int(4), c.Uint(4)
-		if way := reading; fd >= 0 {
-			if events&unix.POLLIN == 0 {
-				way = writing
-			}
-			fds = append(fds, polled{int(fd), way})
+// openingProcesses returns the processes of the openers that count, each once.
+func openingProcesses(openers []Opener, counts func(Opener) bool) []int {
+	var pids []int
+	for _, o := range openers {
+		if counts(o) {
+			pids = append(pids, o.PID)
 		}
 	}
-	return fds
+	return slices.Compact(pids)
 }
 
-func (p *Process) selectList(addr, count uint64, way direction) (fds []polled) {
-	n := int(min(count&0xffffffff, maxPolled))
-	set := p.read(addr, (n+7)/8)
-	for fd := range min(n, 8*len(set)) {
-		if set[fd/8]>>(fd%8)&1 != 0 {
-			fds = append(fds, polled{fd, way})
+// holders returns who could end a wait for a file. It calls find once for all
+// the threads of a process that wait in the same way.
+func (a *Analysis) holders(d Descriptor, key holding, find func() []int) holders {
+	key.pid = d.PID
+	return remember(a.facts.holders, key, func() holders {
+		pids := find()
+		return holders{
+			parties: a.parties(pids),
+			own:     slices.Contains(pids, d.PID),
+			doubt: sync.OnceValue(func() Doubt {
+				// make, for one, waits on its job server's pipe until a child exits.
+				status := a.facts.status(d.PID)
+				if status.mayWake() || status.catches(unix.SIGCHLD) && a.facts.children(d.PID).mayHaveAny() {
+					return GraveDoubt
+				}
+				return a.kernel.Unseen(d, key.file, append(pids, d.PID))
+			}),
 		}
-	}
-	return fds
+	})
 }
+
+func (b brood) mayHaveAny() bool { return len(b.pids) > 0 || !b.complete }

@@ -3,102 +3,126 @@ package waits
 import (
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/arch"
 	"gostack/internal/format/decode"
-	"gostack/internal/procfs"
 	"gostack/stack"
 )
 
-// A fileLock is a lock that is held or wanted.
-type fileLock struct {
-	kind        string // FLOCK, POSIX or OFDLCK
-	exclusive   bool
-	first, last int64
+// A FileLock is a lock that is held or wanted, on the bytes from First to Last.
+type FileLock struct {
+	Kind        LockKind
+	Exclusive   bool
+	First, Last int64
 }
 
-func (l fileLock) conflicts(other fileLock) bool {
-	return (l.kind == "FLOCK") == (other.kind == "FLOCK") && (l.exclusive || other.exclusive) && l.first <= other.last && other.first <= l.last
+// A LockKind is a way to lock a file.
+type LockKind uint8
+
+// A POSIX lock belongs to a process, and the others to an open file.
+const (
+	Flock LockKind = iota + 1
+	POSIXLock
+	OFDLock
+)
+
+func (l FileLock) conflicts(other FileLock) bool {
+	sameFamily := (l.Kind == Flock) == (other.Kind == Flock)
+	overlap := l.First <= other.Last && other.First <= l.Last
+	return sameFamily && overlap && (l.Exclusive || other.Exclusive)
 }
 
-// parseLocks reads the locks in an fdinfo file, such as
-// "lock: 1: FLOCK ADVISORY WRITE 4242 08:01:1234 0 EOF".
-func parseLocks(info string) (locks []fileLock) {
-	for line := range strings.Lines(info) {
-		if f := strings.Fields(line); len(f) == 9 && f[0] == "lock:" && f[2] != "LEASE" {
-			l := fileLock{kind: f[2], exclusive: f[4] == "WRITE", last: math.MaxInt64}
-			l.first, _ = strconv.ParseInt(f[7], 10, 64)
-			if last, err := strconv.ParseInt(f[8], 10, 64); err == nil {
-				l.last = last
-			}
-			locks = append(locks, l)
-		}
-	}
-	return locks
-}
-
-// wantedLock reads the request. It is inexact if its range is relative.
-func (p *Process) wantedLock(call arch.Syscall) (lock fileLock, exact, isLock bool) {
-	lock = fileLock{kind: "FLOCK", exclusive: call.Args[1]&unix.LOCK_EX != 0, last: math.MaxInt64}
+// wantedLock reads a request, whose Kind is 0 if the call asks for no lock. If
+// its range is relative, it is taken for the whole file, and is not exact.
+func (p *Process) wantedLock(call arch.Syscall) (lock FileLock, exact bool) {
+	lock.Last = math.MaxInt64
 	if call.Name == "flock" {
-		return lock, true, true
+		lock.Kind = Flock
+		lock.Exclusive = call.Args[1]&unix.LOCK_EX != 0
+		return lock, true
 	}
 	const setWait, setWait64, setWaitOFD = 7, 14, 38
-	a := p.Source.Arch()
-	size, at := 8, uint64(8)
-	if a == arch.I386 {
-		at = 4
+	target := p.Image.Arch()
+	offsetSize, startAt := 8, 8
+	if target == arch.I386 {
+		startAt = 4
 	}
-	switch lock.kind = "POSIX"; int32(call.Args[1]) {
+	switch int32(call.Args[1]) {
 	case setWait:
-		size, at = a.Word, uint64(a.Word)
+		lock.Kind = POSIXLock
+		offsetSize, startAt = target.Word, target.Word
 	case setWait64:
+		lock.Kind = POSIXLock
 	case setWaitOFD:
-		lock.kind = "OFDLCK"
+		lock.Kind = OFDLock
 	default:
-		return lock, false, false
+		return lock, false
 	}
-	data := p.read(call.Args[2], int(at)+2*size)
-	c := decode.At(data, at)
-	start, length := c.Int(size), c.Int(size)
-	lock.exclusive = decode.Uint(data, 0, 2) == unix.F_WRLCK
-	if exact = !c.Failed && decode.Uint(data, 2, 2) == unix.SEEK_SET && length >= 0; exact {
-		if lock.first = start; length > 0 {
-			lock.last = start + length - 1
-		}
+	data := p.read(call.Args[2], startAt+2*offsetSize)
+	lock.Exclusive = decode.Uint(data, 0, 2) == unix.F_WRLCK
+	c := decode.At(data, uint64(startAt))
+	start := c.Int(offsetSize)
+	length := c.Int(offsetSize)
+	if c.Failed || decode.Uint(data, 2, 2) != unix.SEEK_SET || length < 0 {
+		return lock, false
 	}
-	return lock, exact, true
+	lock.First = start
+	if length > 0 {
+		lock.Last = start + length - 1
+	}
+	return lock, true
 }
 
-func (a *Analysis) fileLock(p *Process, t *Thread, w *wait) {
-	fd := int(int32(t.Call.Args[0]))
-	wanted, exact, isLock := p.wantedLock(t.Call)
-	if !isLock || p.live == nil {
-		a.file(p, t, w, fd, using)
-		return
+func (a *Analysis) fileLock(p *Process, t *Thread) *wait {
+	d := Descriptor{p.PID, t.TID, int(int32(t.Call.Args[0]))}
+	wanted, exact := p.wantedLock(t.Call)
+	var f File
+	if wanted.Kind != 0 && a.kernel != nil {
+		f = a.kernel.File(d)
 	}
-	link := p.live.Tasks.Link(fdPath(t.TID, "fd", fd))
-	own := p.live.Tasks.Text(fdPath(t.TID, "fdinfo", fd))
-	var holders []stack.Party
-	for _, f := range a.openFiles().named(link) {
-		info := procfs.Root.Text(f.path("fdinfo"))
-		// The same path may be another file, in another mount namespace.
-		if procfs.Fields(info).Get("ino") != procfs.Fields(own).Get("ino") {
-			continue
-		}
-		for _, held := range parseLocks(info) {
-			// A lock does not block its own process or, if it is an OFD lock,
-			// the descriptors that share it.
-			ours := held.kind == wanted.kind && (held.kind == "POSIX" && f.pid == p.PID || held.kind != "POSIX" && slices.Contains(parseLocks(own), held))
-			if held.conflicts(wanted) && !ours {
-				holders = addParty(holders, f.pid)
+	if f.Kind != NamedFile {
+		return a.file(p, t.TID, Polled{d.FD, Using})
+	}
+	own := a.facts.info(d)
+	key := holding{file: f, kind: stack.WaitFileLock, wanted: wanted, mount: own.Mount, inode: own.Inode}
+	if len(own.Locks) > 0 {
+		key.through = d
+	}
+	h := a.holders(d, key, func() []int { return a.lockHolders(f, own, wanted) })
+	w := heldBy(stack.Resource{Kind: stack.WaitFileLock, Path: f.Name, Descriptor: &d.FD}, h.parties...)
+	w.exclusive = w.exclusive && exact
+	w.doubt = h.doubt
+	return w
+}
+
+// lockHolders returns the processes whose locks block a request that is made
+// through a descriptor.
+func (a *Analysis) lockHolders(f File, own Info, wanted FileLock) []int {
+	lockers := remember(a.facts.lockers, f, func() []Info {
+		var infos []Info
+		for _, o := range a.kernel.Openers(own.PID, f) {
+			if info := a.facts.info(o.Descriptor); len(info.Locks) > 0 {
+				infos = append(infos, info)
 			}
 		}
+		return infos
+	})
+	var pids []int
+	for _, locker := range lockers {
+		blocks := func(held FileLock) bool {
+			// A lock does not block its own process or open file.
+			ours := slices.Contains(own.Locks, held)
+			if held.Kind == POSIXLock {
+				ours = locker.PID == own.PID
+			}
+			return held.conflicts(wanted) && (!ours || held.Kind != wanted.Kind)
+		}
+		// The same path may be another file, in another mount namespace.
+		if slices.ContainsFunc(locker.Locks, blocks) && a.kernel.SameFile(own, locker) {
+			pids = append(pids, locker.PID)
+		}
 	}
-	a.held(w, p, "the lock on "+link, ", held by ", holders)
-	w.exclusive = w.exclusive && exact && a.openFiles().complete(p.PID, holders)
+	return slices.Compact(pids)
 }

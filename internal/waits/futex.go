@@ -1,17 +1,12 @@
 package waits
 
 import (
-	"fmt"
-	"slices"
-	"strconv"
-
+	"gostack/internal/arch"
 	"gostack/internal/format/decode"
-	"gostack/internal/procfs"
-	"gostack/internal/source"
-	"gostack/internal/source/live"
 	"gostack/stack"
 )
 
+// The operations and flags of futex(2).
 const (
 	futexWait       = 0
 	futexLockPI     = 6
@@ -19,179 +14,97 @@ const (
 	futexLockPI2    = 13
 	futexPrivate    = 128
 	futexRealtime   = 256
-
-	// In a lock word that holds its owner's id, the top bits are flags.
-	ownerMask = 0x3fffffff
-	contended = 0x80000000
 )
 
-// A futexCall is a blocked futex call, with the memory around its word.
+// A futexCall is a blocked futex call.
 type futexCall struct {
 	addr, operation uint64
 	expected        uint32
-	private         bool
-	around          []byte
+	private, timed  bool
 }
 
-// before is how much memory is read below the word.
-const before = 8
-
-func (f *futexCall) word(offset int) uint32 {
-	return uint32(decode.Uint(f.around, uint64(before+offset), 4))
+func parseFutex(call arch.Syscall) futexCall {
+	return futexCall{
+		addr:      call.Args[0],
+		operation: call.Args[1] & 0xffff &^ (futexPrivate | futexRealtime),
+		expected:  uint32(call.Args[2]),
+		private:   call.Args[1]&futexPrivate != 0,
+		timed:     call.Args[3] != 0,
+	}
 }
 
-func (a *Analysis) futex(p *Process, t *Thread, w *wait) {
-	args := t.Call.Args
-	f := &futexCall{addr: args[0], operation: args[1] & 0xffff &^ (futexPrivate | futexRealtime), expected: uint32(args[2]), private: args[1]&futexPrivate != 0}
-	w.Timed = args[3] != 0
-	f.around = make([]byte, before+20)
-	if p.Source.ReadAt(f.around, f.addr-before) == 0 {
-		p.Source.ReadAt(f.around[before:], f.addr)
+// waitsForValue reports whether the call sleeps while its word has a value.
+func (f futexCall) waitsForValue() bool {
+	return f.operation == futexWait || f.operation == futexWaitBitset
+}
+
+// inherits reports whether the call takes a priority-inheritance lock.
+func (f futexCall) inherits() bool { return f.operation == futexLockPI || f.operation == futexLockPI2 }
+
+// words is the memory around a futex.
+type words []byte
+
+// The bytes below and above a futex that hold what we read of its object.
+const bytesBelow, bytesAbove = 8, 32
+
+func (p *Process) around(addr uint64) words {
+	data := make([]byte, bytesBelow+bytesAbove)
+	if p.Image.ReadAt(data, addr-bytesBelow) == 0 {
+		// The futex is the first word of its mapping.
+		p.Image.ReadAt(data[bytesBelow:], addr)
 	}
-	if tid := p.joined(t, f); tid != 0 {
-		a.held(w, p, "the exit", " of ", []stack.Party{{PID: p.PID, TID: tid}})
-		return
+	return data
+}
+
+// at returns the 32-bit word at an offset from the futex.
+func (w words) at(offset int) uint32 { return uint32(decode.Uint(w, uint64(bytesBelow+offset), 4)) }
+
+// primitives tells kinds of futex by their callers' names. The first match counts.
+var primitives = []struct {
+	kind    stack.WaitKind
+	callers []string
+}{
+	{stack.WaitCondition, []string{"pthread_cond_", "Condvar"}},
+	{stack.WaitRWLock, []string{"pthread_rwlock_", "RwLock"}},
+	{stack.WaitSemaphore, []string{"sem_wait", "sem_timedwait", "sem_clockwait"}},
+	{stack.WaitBarrier, []string{"pthread_barrier_"}},
+	{stack.WaitOnce, []string{"pthread_once", "__cxa_guard_"}},
+	{stack.WaitLock, []string{"lll_lock_wait", "Mutex", "runtime.lock"}},
+}
+
+func (a *Analysis) futex(p *Process, t *Thread) *wait {
+	f := parseFutex(t.Call)
+	w := a.futexObject(p, t, f, p.around(f.addr))
+	w.Timed = f.timed
+	return w
+}
+
+func (a *Analysis) futexObject(p *Process, t *Thread, f futexCall, memory words) *wait {
+	if w := a.join(p, t, f, memory); w != nil {
+		return w
 	}
-	if owner, start, isMutex := p.mutex(t, f); isMutex {
-		a.mutexWait(p, t, w, f, "mutex "+p.variable(start, true), owner)
-		return
+	if p.parked(t, f, memory) {
+		return a.refused(p, t, f.addr)
 	}
-	for _, kind := range []struct {
-		name  string
-		parts []string
-	}{
-		{"condition variable ", []string{"pthread_cond_", "Condvar"}},
-		{"read-write lock ", []string{"pthread_rwlock_", "RwLock"}},
-		{"semaphore ", []string{"sem_wait", "sem_timedwait", "sem_clockwait"}},
-		{"barrier ", []string{"pthread_barrier_"}},
-		{"one-time initialisation ", []string{"pthread_once", "__cxa_guard_"}},
-		{"lock ", []string{"lll_lock_wait", "Mutex", "runtime.lock"}},
-	} {
-		if t.in(kind.parts...) {
-			w.Object = kind.name + p.variable(f.addr, false)
-			return
+	if m, isMutex := p.mutex(t, f, memory); isMutex {
+		return a.mutexWait(p, t, m)
+	}
+	for _, primitive := range primitives {
+		if t.in(primitive.callers...) {
+			return on(p.primitive(primitive.kind, f.addr))
 		}
 	}
-	w.Object = "word " + p.variable(f.addr, true)
+	return on(p.object(stack.WaitWord, f.addr))
 }
 
-// variable names the variable at an address. A word inside a small one is
-// named for the whole, unless exact is set.
-func (p *Process) variable(addr uint64, exact bool) string {
-	if p.Symbol != nil {
-		const largestPrimitive = 56
-		if name, offset := p.Symbol(addr); name != "" && (offset == 0 || !exact && offset < largestPrimitive) {
-			return name
-		} else if name != "" {
-			return fmt.Sprintf("%s+%#x", name, offset)
-		}
+// primitive returns the object that has a futex somewhere inside it. Near the
+// start of a variable, it is taken to be that variable.
+func (p *Process) primitive(kind stack.WaitKind, futex uint64) stack.Resource {
+	const largestPrimitive = 56
+	r := p.object(kind, futex)
+	if r.Offset < largestPrimitive {
+		r.Address -= stack.Address(r.Offset)
+		r.Offset = 0
 	}
-	return fmt.Sprintf("at %#x", addr)
-}
-
-// mutex recognises a pthread mutex, by its contents where those leave no
-// doubt, and returns its recorded owner or 0, and its address.
-func (p *Process) mutex(t *Thread, f *futexCall) (owner int, start uint64, ok bool) {
-	named := t.in("pthread_mutex_")
-	lock, recorded := f.word(0), f.word(8)
-	users, kind := f.word(12), f.word(16)
-	if p.Source.Arch().Word == 4 {
-		users, kind = kind, users
-	}
-	const kindBits, shared = 0x3ff, 128
-	glibc := kind&^kindBits == 0 && users > 0 && users < 1<<16 && recorded > 0 && recorded <= ownerMask
-	switch {
-	case f.operation == futexLockPI || f.operation == futexLockPI2:
-		return int(lock & ownerMask), f.addr, true
-	case f.operation != futexWait && f.operation != futexWaitBitset:
-		return 0, 0, false
-	case f.expected == 2 && lock == 2 && glibc && (kind&shared == 0) == f.private && (named || f.word(4) <= 1 && !t.in("pthread_")),
-		f.expected&contended != 0 && lock == f.expected && glibc && lock&ownerMask == recorded: // robust
-		return int(recorded), f.addr, true
-	case named && f.expected&contended != 0 && !glibc:
-		// musl's lock word is its second, and has an owner unless the type is normal.
-		if lock != f.expected || f.word(-4)&15 == 0 {
-			return 0, f.addr - 4, true
-		}
-		return int(lock & ownerMask), f.addr - 4, true
-	}
-	return 0, f.addr, named
-}
-
-func (a *Analysis) mutexWait(p *Process, t *Thread, w *wait, f *futexCall, subject string, owner int) {
-	var holders []stack.Party
-	tid := p.outer(owner)
-	switch {
-	case owner == 0:
-	case tid != 0 && !p.exited(tid):
-		holders = []stack.Party{{PID: p.PID, TID: tid}}
-	case !f.private:
-		holders = p.sharer(f.addr, owner)
-	case t.in("pthread_mutex_") && p.lostForGood(t, owner):
-		w.subject, w.lost, w.exclusive = subject, owner, true
-		w.Object = fmt.Sprintf("%s, held by LWP %d, which has exited", subject, owner)
-		return
-	}
-	a.held(w, p, subject, ", held by ", holders)
-}
-
-func (p *Process) exited(tid int) bool {
-	if p.live == nil || tid != p.PID {
-		return false // only a main thread stays listed
-	}
-	stat, _ := p.live.Tasks.Stat(strconv.Itoa(tid) + "/stat")
-	return stat.Dead()
-}
-
-// lostForGood reports whether no thread of the process can be the owner. After
-// a fork, the main thread holds whatever it held before, under its old id.
-func (p *Process) lostForGood(waiter *Thread, owner int) bool {
-	if p.live != nil {
-		p.inner = nil // the owner may be newer than the list
-		if tid := p.outer(owner); tid != 0 && !p.exited(tid) {
-			return false
-		}
-	}
-	forked := p.live == nil || p.live.Stat.Forked()
-	return !forked || waiter.TID == p.PID || owner >= p.Source.InnerID(p.PID)
-}
-
-// sharer finds the holder of a mutex in shared memory among other processes.
-func (p *Process) sharer(addr uint64, owner int) []stack.Party {
-	shared := p.Mappings.Find(addr)
-	if p.live == nil || p.live.Nested() || shared == nil || shared.Inode == 0 {
-		return nil
-	}
-	pid, err := live.Leader(owner)
-	if err != nil {
-		return nil
-	}
-	maps, _ := procfs.Root.Read(procfs.Path(pid, "maps"))
-	if !slices.ContainsFunc(procfs.ParseMaps(maps), func(m source.Mapping) bool { return m.Inode == shared.Inode && m.Device == shared.Device }) {
-		return nil
-	}
-	return []stack.Party{{PID: pid, TID: owner}}
-}
-
-// joined returns the thread that a wait is for the end of, or 0.
-func (p *Process) joined(t *Thread, f *futexCall) int {
-	if f.word(0) != f.expected || f.operation != futexWait && f.operation != futexWaitBitset {
-		return 0
-	}
-	named := t.in("pthread_join", "pthread_clockjoin", "pthread_timedjoin", "6thread4join")
-	if f.private {
-		// musl waits on the thread's state, two words after its id.
-		if named {
-			return p.outer(int(f.word(-8)))
-		}
-		return 0
-	}
-	// glibc waits on the id itself, which lies at the top of that thread's stack.
-	tid := p.outer(int(f.expected))
-	i := slices.IndexFunc(p.Threads, func(other *Thread) bool { return other.TID == tid })
-	if named || i >= 0 && !t.in("pthread_mutex_", "pthread_cond_", "sem_") && p.Threads[i].SP < f.addr &&
-		p.Mappings.Find(f.addr) != nil && p.Mappings.Find(f.addr) == p.Mappings.Find(p.Threads[i].SP) {
-		return tid
-	}
-	return 0
+	return r
 }

@@ -1,50 +1,61 @@
 package waits
 
 import (
-	"fmt"
 	"time"
 
+	"gostack/internal/arch"
 	"gostack/internal/format/decode"
+	"gostack/stack"
 )
 
-// timer describes the calls that wait for time, for a signal or on System V objects.
-func (p *Process) timer(t *Thread, w *wait) bool {
-	args := t.Call.Args
-	switch t.Call.Name {
-	case "nanosleep", "clock_nanosleep":
-		// The duration is left out where a stop overwrites it with what remains.
-		w.Object, w.Timed = "a sleep", true
-		if t.Call.Name == "nanosleep" && args[0] != args[1] {
-			w.Object += p.duration(args[0])
-		} else if t.Call.Name == "clock_nanosleep" && args[1] == 0 && args[2] != args[3] {
-			w.Object += p.duration(args[2])
+// timeOrSignal describes the calls that wait for time, for a signal or on
+// System V objects. It returns nil for any other.
+func (p *Process) timeOrSignal(call arch.Syscall) *wait {
+	args := call.Args
+	w := &wait{}
+	switch call.Name {
+	case "nanosleep":
+		return p.sleep(args[0], args[1])
+	case "clock_nanosleep":
+		if absolute := args[1] != 0; absolute {
+			return p.sleep(0, 0)
 		}
-	case "pause", "sigsuspend", "rt_sigsuspend":
-		w.Object = "a signal"
+		return p.sleep(args[2], args[3])
+	case "sigsuspend", "rt_sigsuspend":
+		w.Kind = stack.WaitSignal
 	case "rt_sigtimedwait":
-		w.Object, w.Timed = "a signal", args[2] != 0
+		w.Kind = stack.WaitSignal
+		w.Timed = args[2] != 0
 	case "semop", "semtimedop":
-		w.Object, w.Timed = fmt.Sprintf("System V semaphore %d", int32(args[0])), t.Call.Name == "semtimedop" && args[3] != 0
+		w.Kind = stack.WaitSysVSemaphore
+		w.ID = int(int32(args[0]))
+		w.Timed = call.Name == "semtimedop" && args[3] != 0
 	case "msgrcv", "msgsnd":
-		w.Object = fmt.Sprintf("System V message queue %d", int32(args[0]))
+		w.Kind = stack.WaitSysVQueue
+		w.ID = int(int32(args[0]))
 	case "vfork":
-		w.Object = "its child's exec or exit"
+		w.Kind = stack.WaitVfork
 	default:
-		return false
+		return nil
 	}
-	return true
+	return w
 }
 
-// duration words a timespec. That of a 32-bit program has two sizes, and is left out.
-func (p *Process) duration(addr uint64) string {
-	data := make([]byte, 16)
-	if p.Source.Arch().Word != 8 || p.Source.ReadAt(data, addr) < len(data) {
-		return ""
+// sleep describes a sleep, given the addresses of its request and of what remains.
+func (p *Process) sleep(request, remainder uint64) *wait {
+	w := on(stack.Resource{Kind: stack.WaitSleep})
+	w.Timed = true
+	// If the two are one, a stop has overwritten the request. A 32-bit program's
+	// timespec has either of two sizes.
+	if request == remainder || p.Image.Arch().Word != 8 {
+		return w
 	}
 	const century = 100 * 365 * 24 * 3600
-	seconds, nanoseconds := decode.Uint(data, 0, 8), decode.Uint(data, 8, 8)
-	if seconds > century || nanoseconds >= 1e9 {
-		return ""
+	c := decode.At(p.read(request, 16), 0)
+	seconds := c.Uint(8)
+	nanoseconds := c.Uint(8)
+	if !c.Failed && seconds <= century && nanoseconds < uint64(time.Second) {
+		w.DurationNS = int64(seconds)*int64(time.Second) + int64(nanoseconds)
 	}
-	return " of " + (time.Duration(seconds)*time.Second + time.Duration(nanoseconds)).String()
+	return w
 }

@@ -1,0 +1,160 @@
+package kernel
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gostack/internal/format/decode"
+	"gostack/internal/procfs"
+	"gostack/internal/waits"
+	"gostack/stack"
+)
+
+// A socketTable is a file of /proc/net in a network namespace.
+type socketTable struct{ namespace, name string }
+
+// sockets is the content of a table.
+type sockets struct {
+	pace
+	byInode map[uint64]stack.Resource
+}
+
+// tables maps the protocol of a socket to its table in /proc/net.
+var tables = map[string]string{"TCP": "tcp", "TCPv6": "tcp6", "UDP": "udp", "UDPv6": "udp6", "UNIX": "unix", "UNIX-STREAM": "unix"}
+
+// maxTable is some 50,000 sockets. A table takes ever longer to read on.
+const maxTable = 8 << 20
+
+// Socket implements waits.Kernel.
+func (k *Kernel) Socket(d waits.Descriptor, f waits.File) (socket stack.Resource, peer waits.File) {
+	var name [64]byte
+	n, _ := unix.Getxattr(descriptorPath(d, "fd"), "system.sockprotoname", name[:])
+	protocol := strings.TrimRight(string(name[:max(n, 0)]), "\x00")
+	table, tabled := tables[protocol]
+	if tabled {
+		socket, tabled = k.socketIn(d, table, f.Inode)
+	}
+	if !tabled {
+		return stack.Resource{Kind: stack.WaitSocket, Protocol: protocol, Inode: f.Inode}, peer
+	}
+	if table == "unix" {
+		if inode := unixPeer(f.Inode); inode != 0 {
+			peer = waits.File{Kind: waits.SocketFile, Inode: inode}
+		}
+	}
+	return socket, peer
+}
+
+// socketIn looks a socket up in a table of a descriptor's network namespace.
+func (k *Kernel) socketIn(d waits.Descriptor, table string, inode uint64) (stack.Resource, bool) {
+	key := socketTable{procfs.Root.Link(threadPath(d.PID, d.TID, "ns/net")), table}
+	if s := k.sockets[key]; s != nil {
+		if socket, listed := s.byInode[inode]; listed || !k.paced || !s.due() {
+			return socket, listed
+		}
+	}
+	start := time.Now()
+	data, _ := procfs.Root.ReadUpTo(threadPath(d.PID, d.TID, "net/"+table), maxTable) // its start is better than nothing
+	s := &sockets{byInode: parseSockets(table, string(data))}
+	s.rest(start)
+	k.sockets[key] = s
+	socket, listed := s.byInode[inode]
+	return socket, listed
+}
+
+func parseSockets(table, text string) map[uint64]stack.Resource {
+	byInode := map[uint64]stack.Resource{}
+	for line := range strings.Lines(text) {
+		var socket stack.Resource
+		if table == "unix" {
+			socket = parseUnixSocket(strings.Fields(line))
+		} else {
+			socket = parseInternetSocket(strings.ToUpper(strings.TrimSuffix(table, "6")), strings.Fields(line))
+		}
+		if socket.Inode != 0 {
+			byInode[socket.Inode] = socket
+		}
+	}
+	return byInode
+}
+
+func parseUnixSocket(fields []string) stack.Resource {
+	const inodeField = 6
+	if len(fields) <= inodeField {
+		return stack.Resource{}
+	}
+	inode, _ := strconv.ParseUint(fields[inodeField], 10, 64)
+	return stack.Resource{Kind: stack.WaitSocket, Protocol: "Unix", Inode: inode, Path: strings.Join(fields[inodeField+1:], " ")}
+}
+
+func parseInternetSocket(protocol string, fields []string) stack.Resource {
+	const localField, remoteField, inodeField = 1, 2, 9
+	if len(fields) <= inodeField {
+		return stack.Resource{}
+	}
+	local := endpoint(fields[localField])
+	if !local.IsValid() {
+		return stack.Resource{}
+	}
+	socket := stack.Resource{Kind: stack.WaitSocket, Protocol: protocol, Local: local.String()}
+	socket.Inode, _ = strconv.ParseUint(fields[inodeField], 10, 64)
+	if remote := endpoint(fields[remoteField]); remote.Port() != 0 {
+		socket.Remote = remote.String()
+	}
+	return socket
+}
+
+// endpoint parses an address of /proc/net, which is hex in little-endian words.
+func endpoint(text string) netip.AddrPort {
+	host, port, _ := strings.Cut(text, ":")
+	raw, _ := hex.DecodeString(host)
+	for word := range slices.Chunk(raw, 4) {
+		slices.Reverse(word)
+	}
+	addr, _ := netip.AddrFromSlice(raw)
+	number, _ := strconv.ParseUint(port, 16, 16)
+	return netip.AddrPortFrom(addr.Unmap(), uint16(number))
+}
+
+// unixPeer asks the kernel for the inode at the other end of a Unix socket.
+// It answers only for our own network namespace.
+func unixPeer(inode uint64) uint64 {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return 0
+	}
+	defer unix.Close(fd)
+	const (
+		byFamily, showPeer, peerAttribute = 20, 4, 2
+		requestSize, replySize            = 40, 32
+		all                               = 0xffffffff
+	)
+	var request []byte
+	for _, word := range []uint32{requestSize, byFamily | unix.NLM_F_REQUEST<<16, 0, 0, unix.AF_UNIX, all, uint32(inode), showPeer, all, all} {
+		request = binary.LittleEndian.AppendUint32(request, word)
+	}
+	reply := make([]byte, 256)
+	if _, err := unix.Write(fd, request); err != nil {
+		return 0
+	}
+	n, err := unix.Read(fd, reply)
+	if err != nil || decode.Uint(reply, 4, 2) != byFamily {
+		return 0
+	}
+	for c := decode.At(reply[:n], replySize); c.More(); {
+		size := c.Uint(2)
+		kind := c.Uint(2)
+		value := c.Bytes((size+3)&^3 - 4)
+		if kind == peerAttribute {
+			return decode.Uint(value, 0, 4)
+		}
+	}
+	return 0
+}
