@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -26,35 +27,14 @@ var ErrNotFound = errors.New("no debuginfod server has it")
 
 // A Client fetches from a list of servers.
 type Client struct {
-	urls  []string
-	cache string
-	// stall is how long a server may send nothing.
-	stall   time.Duration
-	maxSize int64
+	servers []string
+	headers http.Header
+	cache   string
+	// stall is how long a server may send nothing, and maxTime how long it may take in all.
+	stall, maxTime time.Duration
+	maxSize        int64
 	// Progress is told of each download when it starts, and then every second.
 	Progress func(label string, done, total int64)
-}
-
-// FromEnvironment configures a client as elfutils' own is configured.
-func FromEnvironment() (*Client, error) {
-	c := &Client{urls: strings.Fields(os.Getenv("DEBUGINFOD_URLS")), cache: os.Getenv("DEBUGINFOD_CACHE_PATH"), stall: 10 * time.Second, maxSize: 16 << 30}
-	if len(c.urls) == 0 {
-		return nil, errors.New("DEBUGINFOD_URLS is empty; set it to the address of your distribution's server")
-	}
-	if seconds, err := strconv.Atoi(os.Getenv("DEBUGINFOD_TIMEOUT")); err == nil && seconds > 0 {
-		c.stall = time.Duration(seconds) * time.Second
-	}
-	if size, err := strconv.ParseInt(os.Getenv("DEBUGINFOD_MAXSIZE"), 10, 64); err == nil && size > 0 {
-		c.maxSize = size
-	}
-	if c.cache == "" {
-		base, err := os.UserCacheDir()
-		if err != nil {
-			return nil, fmt.Errorf("there is no place for its cache (%w); set DEBUGINFOD_CACHE_PATH", err)
-		}
-		c.cache = filepath.Join(base, "debuginfod_client")
-	}
-	return c, nil
 }
 
 // Fetch returns the path of a file in the cache, and downloads it first if
@@ -69,11 +49,8 @@ func (c *Client) Fetch(id, kind, label string, valid func(*os.File) bool) (strin
 		return path, nil
 	}
 	failure := ErrNotFound
-	for _, server := range c.urls {
-		if !strings.Contains(server, "://") {
-			continue // a setting for other clients, such as ima:enforcing
-		}
-		err := c.download(strings.TrimSuffix(server, "/")+"/buildid/"+id+"/"+kind, path, label, valid)
+	for _, server := range c.servers {
+		err := c.download(server+"/buildid/"+id+"/"+kind, path, label, valid)
 		if err == nil {
 			return path, nil
 		}
@@ -84,28 +61,28 @@ func (c *Client) Fetch(id, kind, label string, valid func(*os.File) bool) (strin
 	return "", failure
 }
 
-func (c *Client) download(url, path, label string, valid func(*os.File) bool) error {
+func (c *Client) download(address, path, label string, valid func(*os.File) bool) error {
+	from, err := url.Parse(address)
+	if err != nil {
+		// The whole error would repeat the address, with any password in it.
+		return fmt.Errorf("a server in DEBUGINFOD_URLS is not a URL: %w", errors.Unwrap(err))
+	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	watchdog := time.AfterFunc(c.stall, func() {
 		cancel(fmt.Errorf("the server sent nothing for %v (DEBUGINFOD_TIMEOUT)", c.stall))
 	})
 	defer watchdog.Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	deadline := time.AfterFunc(c.maxTime, func() {
+		cancel(fmt.Errorf("the download took over %v (DEBUGINFOD_MAXTIME)", c.maxTime))
+	})
+	defer deadline.Stop()
+
+	body, size, err := c.open(ctx, from)
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusNotFound {
-		return ErrNotFound
-	}
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s", request.URL.Redacted(), response.Status)
-	}
+	defer body.Close()
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -115,32 +92,75 @@ func (c *Client) download(url, path, label string, valid func(*os.File) bool) er
 	}
 	defer os.Remove(part.Name())
 	defer part.Close()
-	if err := c.save(part, response, label, watchdog); err != nil {
-		return fmt.Errorf("%s: %w", request.URL.Redacted(), err)
+	if err := c.save(part, body, size, label, watchdog); err != nil {
+		return fmt.Errorf("%s: %w", from.Redacted(), err)
 	}
 	if !valid(part) {
-		return fmt.Errorf("%s: the server sent a file with another build id", request.URL.Redacted())
+		return fmt.Errorf("%s: the server sent a file with another build id", from.Redacted())
 	}
 	return os.Rename(part.Name(), path)
 }
 
-func (c *Client) save(to io.Writer, response *http.Response, label string, watchdog *time.Timer) error {
+// open returns the content at a URL, and its size or -1.
+func (c *Client) open(ctx context.Context, from *url.URL) (io.ReadCloser, int64, error) {
+	// This is not left to the HTTP client, or a server could redirect us to a local file.
+	if from.Scheme == "file" {
+		return openFile(from)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, from.String(), nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	request.Header = c.headers.Clone()
+	request.Host = c.headers.Get("Host")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, 0, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, response.ContentLength, nil
+	}
+	_ = response.Body.Close()
+	if response.StatusCode == http.StatusNotFound {
+		return nil, 0, ErrNotFound
+	}
+	return nil, 0, fmt.Errorf("%s: %s", from.Redacted(), response.Status)
+}
+
+func openFile(from *url.URL) (io.ReadCloser, int64, error) {
+	if from.Host != "" && from.Host != "localhost" && from.Host != "127.0.0.1" {
+		return nil, 0, fmt.Errorf("%s names a host; write a directory as file:///PATH", from.Redacted())
+	}
+	file, err := os.Open(from.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, ErrNotFound
+	}
+	return file, -1, err
+}
+
+func (c *Client) save(to io.Writer, body io.Reader, size int64, label string, watchdog *time.Timer) error {
 	var done int64
 	var reported time.Time
-	for done <= c.maxSize {
+	buffer := make([]byte, 64<<10)
+	for {
 		if c.Progress != nil && time.Since(reported) > time.Second {
-			c.Progress(label, done, response.ContentLength)
+			c.Progress(label, done, size)
 			reported = time.Now()
 		}
-		n, err := io.CopyN(to, response.Body, 32<<10)
-		if errors.Is(err, io.EOF) {
-			return nil
+		n, readErr := body.Read(buffer)
+		watchdog.Reset(c.stall)
+		done += int64(n)
+		if max(done, size) > c.maxSize {
+			return fmt.Errorf("larger than %d bytes (DEBUGINFOD_MAXSIZE)", c.maxSize)
 		}
-		if err != nil {
+		if _, err := to.Write(buffer[:n]); err != nil {
 			return err
 		}
-		done += n
-		watchdog.Reset(c.stall)
+		if errors.Is(readErr, io.EOF) {
+			return nil
+		}
+		if readErr != nil {
+			return readErr
+		}
 	}
-	return fmt.Errorf("larger than %d bytes (DEBUGINFOD_MAXSIZE)", c.maxSize)
 }
