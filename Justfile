@@ -4,7 +4,7 @@ default:
 
 # Build ./gostack, as one static binary.
 build:
-    CGO_ENABLED=0 go build -tags urfave_cli_no_docs -o gostack .
+    CGO_ENABLED=0 go build -tags urfave_cli_no_docs -ldflags=-E=gostack/internal/supervise.entry -o gostack .
 
 # Run the tests. Those that lack a compiler or a peer are skipped by name.
 test:

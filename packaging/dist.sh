@@ -42,7 +42,7 @@ host=$(go env GOHOSTARCH)
 
 build() {
     GOARCH=$1 go build -trimpath -buildvcs=false -tags urfave_cli_no_docs -o "$2" \
-        -ldflags "-s -w -X gostack/internal/cli.release=$version -X gostack/internal/cli.commit=$commit" .
+        -ldflags "-s -w -E gostack/internal/supervise.entry -X gostack/internal/cli.release=$version -X gostack/internal/cli.commit=$commit" .
 }
 
 # With gostack's own flags, nfpm shares the compiled standard library with it.

@@ -10,11 +10,13 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 
 	ucli "github.com/urfave/cli/v2"
 
 	"gostack/internal/cli/demo"
 	"gostack/internal/delve"
+	"gostack/internal/supervise"
 	"gostack/output"
 )
 
@@ -35,8 +37,13 @@ type usageError struct{ error }
 
 func misuse(message string) error { return usageError{errors.New(message)} }
 
+// messages is standard error. A profile replaces it with one that can be hurried.
+var messages atomic.Pointer[outlet]
+
+func init() { messages.Store(&outlet{file: os.Stderr}) }
+
 // say writes one message. It may hold text that a target chose.
-func say(message string) { fmt.Fprintln(os.Stderr, "gostack: "+output.Escape(message)) }
+func say(message string) { fmt.Fprintln(messages.Load(), "gostack: "+output.Escape(message)) }
 
 // A command is one of gostack's commands. The dump has no name.
 type command struct {
@@ -51,6 +58,15 @@ type invocation struct {
 	args []string
 	// child is the command to start, for "run" and "profile".
 	child []string
+	// interrupted is set by a command whose child died of SIGINT.
+	interrupted bool
+}
+
+// An ending is how gostack is to end.
+type ending struct {
+	code int
+	// interrupted says to die of SIGINT, as the command that we ran did.
+	interrupted bool
 }
 
 func commands() []*command {
@@ -82,26 +98,28 @@ func Main(args []string) int {
 		return pstack(name, args[1:])
 	}
 	line := arrange(args[1:], commands())
-	code := exitOK
-	err := newApp(line, &code).Run(append([]string{"gostack"}, line.args...))
-	if err == nil {
-		return code
+	var end ending
+	if err := newApp(line, &end).Run(append([]string{"gostack"}, line.args...)); err != nil {
+		return line.command.fail(end.code, err)
 	}
+	if end.interrupted {
+		supervise.DieOfInterrupt()
+	}
+	return end.code
+}
+
+// fail reports a command's error, and returns the exit code for it.
+func (c *command) fail(code int, err error) int {
 	var usage usageError
-	switch {
-	case errors.As(err, &usage):
-		code = exitUsage
-	case line.command.name == "run":
-		code = max(code, exitRunFailed)
-	default:
-		code = max(code, exitFailed)
-	}
 	if errors.As(err, &usage) {
-		say(fmt.Sprintf("%v; see \"%s --help\"", err, line.command.title()))
-	} else {
-		say(err.Error())
+		say(fmt.Sprintf("%v; see \"%s --help\"", err, c.title()))
+		return exitUsage
 	}
-	return code
+	say(err.Error())
+	if c == &runCommand {
+		return max(code, exitRunFailed)
+	}
+	return max(code, exitFailed)
 }
 
 func (c *command) title() string {
@@ -124,7 +142,7 @@ func tuneRuntime() {
 	}
 }
 
-func newApp(line commandLine, code *int) *ucli.App {
+func newApp(line commandLine, end *ending) *ucli.App {
 	ucli.VersionFlag = &ucli.BoolFlag{Name: "version", Usage: "print the version and the commit", DisableDefaultText: true}
 	ucli.VersionPrinter = func(c *ucli.Context) { fmt.Fprintln(c.App.Writer, "gostack", version()) }
 	app := &ucli.App{
@@ -135,17 +153,24 @@ func newApp(line commandLine, code *int) *ucli.App {
 	for _, c := range commands() {
 		s := newSettings()
 		var flags []ucli.Flag
-		if c == line.command { // those of the others would only slow the start
+		if c == line.command { // The flags of the others would only slow the start.
 			flags = s.flags(c.flags)
 		}
-		action := func(ctx *ucli.Context) (err error) {
-			*code, err = c.run(&invocation{settings: s, args: ctx.Args().Slice(), child: line.child})
+		action := func(ctx *ucli.Context) error {
+			in := &invocation{settings: s, args: ctx.Args().Slice(), child: line.child}
+			s.inputs = inputsOf(c, in.args, in.child)
+			code, err := c.run(in)
+			*end = ending{code, in.interrupted}
 			return err
 		}
 		usage := c.title() + " [flags] " + c.arguments
 		if c.name == "" {
-			app.Usage, app.UsageText, app.Description = c.usage, usage, c.description
-			app.Flags, app.Action, app.OnUsageError = flags, action, onUsageError
+			app.Usage = c.usage
+			app.UsageText = usage
+			app.Description = c.description
+			app.Flags = flags
+			app.Action = action
+			app.OnUsageError = onUsageError
 			continue
 		}
 		app.UsageText += "\n" + usage

@@ -1,13 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -37,6 +37,8 @@ type destination struct {
 	// Either stream is set, or path names a file to be replaced.
 	stream *os.File
 	path   string
+	// hurry, once closed, ends the wait for a stream's stalled reader.
+	hurry <-chan struct{}
 }
 
 // destination checks that the result can be written, before any is made.
@@ -47,8 +49,15 @@ func (s *settings) destination(standard *os.File) (*destination, error) {
 		if err := d.chooseFormat(strings.ToLower(path)); err != nil {
 			return nil, err
 		}
+		if err := s.protectInputs(path); err != nil {
+			return nil, err
+		}
 		if err := d.open(path); err != nil {
 			return nil, cannotWrite(path, err)
+		}
+	} else if info, err := standard.Stat(); err == nil {
+		if err := refuseInput(standard.Name(), info, s.inputs); err != nil {
+			return nil, err
 		}
 	}
 	if d.format == "" {
@@ -63,6 +72,14 @@ func (s *settings) destination(standard *os.File) (*destination, error) {
 	return d, nil
 }
 
+// protectInputs returns an error if writing to a path would destroy an input.
+func (s *settings) protectInputs(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return cmp.Or(refuseInput(path, info, s.inputs), refuseELF(path))
+	}
+	return nil
+}
+
 func (d *destination) chooseFormat(path string) error {
 	for extension, format := range formatsByExtension {
 		if strings.HasSuffix(path, extension) {
@@ -72,7 +89,9 @@ func (d *destination) chooseFormat(path string) error {
 			return nil
 		}
 	}
-	if extension := filepath.Ext(path); slices.Contains(foreignExtensions, extension) && (extension != ".gz" || d.format != "pprof") {
+	extension := filepath.Ext(path)
+	gzippedPprof := extension == ".gz" && d.format == "pprof"
+	if slices.Contains(foreignExtensions, extension) && !gzippedPprof {
 		return misuse("gostack writes no " + extension + " files; use .txt, .json, .folded, .pprof, or .html for a flame graph")
 	}
 	return nil
@@ -94,23 +113,30 @@ func cannotWrite(path string, err error) error {
 	return fmt.Errorf("cannot write %s: %w; choose another --output", path, err)
 }
 
-func (d *destination) open(path string) (err error) {
+// namesDescriptor reports whether a path stands for a file that is already open.
+func namesDescriptor(path string) bool {
+	return strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/")
+}
+
+func (d *destination) open(path string) error {
 	d.stream = nil
 	info, err := os.Stat(path)
-	// Renaming over /dev/null or /dev/stdout would replace it.
-	if err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/")) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular() || namesDescriptor(path):
+		// Renaming over /dev/null or /dev/stdout would replace it.
 		d.stream, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 		return err
-	}
-	if err == nil {
-		if path, err = filepath.EvalSymlinks(path); err != nil {
+	default:
+		path, err = filepath.EvalSymlinks(path)
+		if err != nil {
 			return err
 		}
 		if err := unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK, unix.AT_EACCESS); err != nil {
 			return err
 		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return err
 	}
 	d.path = path
 	probe, err := d.temporary()
@@ -128,7 +154,7 @@ func (d *destination) temporary() (*os.File, error) {
 // write writes a result whole, or leaves the file as it was.
 func (d *destination) write(render func(io.Writer) error) error {
 	if d.stream != nil {
-		return streamError(d.stream, render(quietPipe{d.stream}))
+		return streamError(d.stream, render(&outlet{file: d.stream, hurry: d.hurry}))
 	}
 	part, err := d.temporary()
 	if err != nil {
@@ -137,14 +163,12 @@ func (d *destination) write(render func(io.Writer) error) error {
 	if old, err := os.Stat(d.path); err == nil {
 		_ = part.Chmod(old.Mode().Perm())
 	}
-	if err = render(part); err == nil {
-		err = part.Close()
-	}
+	err = cmp.Or(render(part), part.Close())
 	if err == nil {
 		err = os.Rename(part.Name(), d.path)
 	}
 	if err != nil {
-		_, _ = part.Close(), os.Remove(part.Name())
+		_ = os.Remove(part.Name())
 		return cannotWrite(d.path, err)
 	}
 	return nil
@@ -156,16 +180,6 @@ func streamError(f *os.File, err error) error {
 		return nil
 	}
 	return cannotWrite(f.Name(), err)
-}
-
-// A quietPipe fails with EPIPE, where os.File would end us with SIGPIPE.
-type quietPipe struct{ file *os.File }
-
-var brokenPipes = make(chan os.Signal, 1)
-
-func (q quietPipe) Write(p []byte) (int, error) {
-	signal.Notify(brokenPipes, unix.SIGPIPE)
-	return q.file.Write(p)
 }
 
 // openStream opens the destination for a result that is written as it comes.
@@ -206,17 +220,24 @@ func (d *destination) writeSnapshots(snapshots ...*stack.Snapshot) error {
 		}
 		return d.writeProfile(sum.Profile())
 	}
-	return d.write(func(w io.Writer) (err error) {
-		for i := 0; i < len(snapshots) && err == nil; i++ {
-			if d.format == "json" {
-				err = output.JSON(w, snapshots[i])
-				continue
+	return d.write(func(w io.Writer) error {
+		for i, snapshot := range snapshots {
+			if err := d.renderSnapshot(w, snapshot, i == 0); err != nil {
+				return err
 			}
-			if i > 0 {
-				_, _ = io.WriteString(w, "\n")
-			}
-			err = output.Text(w, snapshots[i], d.text)
 		}
-		return err
+		return nil
 	})
+}
+
+func (d *destination) renderSnapshot(w io.Writer, snapshot *stack.Snapshot, first bool) error {
+	if d.format == "json" {
+		return output.JSON(w, snapshot)
+	}
+	if !first {
+		if _, err := io.WriteString(w, "\n"); err != nil {
+			return err
+		}
+	}
+	return output.Text(w, snapshot, d.text)
 }

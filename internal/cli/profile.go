@@ -2,14 +2,11 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"gostack/internal/sampler"
 	"gostack/internal/source/live"
@@ -44,30 +41,28 @@ func takeProfile(in *invocation) (int, error) {
 		Mode: stack.Mode(in.mode), Rate: in.rate, Duration: in.duration, Tree: in.tree, NoArgs: in.noArgs,
 		Sample: in.sample(), Tags: in.tags, NameDeadline: in.deadline,
 	})
-	signals := []os.Signal{unix.SIGINT, unix.SIGTERM}
-	if !signal.Ignored(unix.SIGHUP) {
-		signals = append(signals, unix.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	defer stop()
-	// A later signal ends us outright. One that comes at once is only an echo, as from timeout(1).
-	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
+	stop := awaitInterruption()
+	to.hurry = stop.hurry
+	messages.Store(&outlet{file: os.Stderr, hurry: stop.hurry})
 	if len(in.child) > 0 {
-		return profileChild(ctx, in.child, s, to)
+		return in.profileChild(stop, s, to)
 	}
 	chosen, err := in.selectProcesses("profile")
 	if err != nil {
 		return 0, err
 	}
 	for _, pid := range chosen.pids {
-		if err := s.Add(pid); err != nil && (chosen.named[pid] || !errors.Is(err, live.ErrGone) || len(chosen.pids) == 1) {
+		err := s.Add(pid)
+		// It is no failure that one of several processes found by name has exited.
+		excused := errors.Is(err, live.ErrGone) && !chosen.named[pid] && len(chosen.pids) > 1
+		if err != nil && !excused {
 			chosen.fail(fmt.Sprintf("cannot profile %d: %v", pid, err))
 		}
 	}
 	if s.Empty() {
 		return exitFailed, nil
 	}
-	if err := sample(ctx, s, to); err != nil || chosen.failed {
+	if err := sample(stop.ctx, s, to); err != nil || chosen.failed {
 		return exitFailed, err
 	}
 	return exitOK, nil
@@ -77,24 +72,18 @@ func takeProfile(in *invocation) (int, error) {
 func sample(ctx context.Context, s *sampler.Sampler, to *destination) error {
 	// Two kinds of output on one terminal would garble each other.
 	meter := newProgress(s.Until == 0 && (to.format != "json" || !isTerminal(to.stream)))
-	defer meter.clear()
 	var samples int
 	count := func(r *stack.Record) {
 		if r.Tick != nil {
 			samples += len(r.Tick.Samples)
 		}
 	}
-	var summary stack.Summary
-	var err error
+	record := sumProfile
 	if to.format == "json" {
-		summary, err = streamProfile(ctx, s, to, count, meter)
-	} else {
-		sum := to.newSum()
-		summary, _ = s.Run(ctx, func(r *stack.Record) { count(r); sum.Add(r) }, func(now stack.Summary) error { meter.show(now); return nil })
-		meter.clear()
-		err = to.writeProfile(sum.Profile())
+		record = streamProfile
 	}
-	if meter.clear(); err != nil {
+	summary, err := record(ctx, s, to, count, meter)
+	if err != nil {
 		return err
 	}
 	if to.format != "text" || to.stream != os.Stdout {
@@ -112,51 +101,47 @@ func sample(ctx context.Context, s *sampler.Sampler, to *destination) error {
 	return nil
 }
 
+// sumProfile adds the samples up, and writes them at the end.
+func sumProfile(ctx context.Context, s *sampler.Sampler, to *destination, count func(*stack.Record), meter *progress) (stack.Summary, error) {
+	sum := to.newSum()
+	add := func(r *stack.Record) {
+		count(r)
+		sum.Add(r)
+	}
+	// Run fails only if its last argument does.
+	summary, _ := s.Run(ctx, add, func(now stack.Summary) error {
+		meter.show(now)
+		return nil
+	})
+	meter.clear()
+	result := sum.Profile()
+	err := to.writeProfile(result)
+	if err != nil && to.path != "" {
+		// The samples exist nowhere else, and may have taken hours.
+		_ = output.ProfileText(messages.Load(), result, output.TextOptions{})
+	}
+	return summary, err
+}
+
+// streamProfile writes each record as it comes. It stops at the first failure to
+// write, and what was written until then can be read.
 func streamProfile(ctx context.Context, s *sampler.Sampler, to *destination, count func(*stack.Record), meter *progress) (stack.Summary, error) {
 	file, err := to.openStream()
 	if err != nil {
 		return stack.Summary{}, err
 	}
-	out := bufio.NewWriterSize(quietPipe{file}, 64<<10)
-	summary, err := s.Run(ctx, func(r *stack.Record) {
+	out := bufio.NewWriterSize(&outlet{file: file, hurry: to.hurry}, 64<<10)
+	write := func(r *stack.Record) {
 		count(r)
-		_ = output.Record(out, r) // out keeps the error for Flush
-	}, func(now stack.Summary) error {
+		_ = output.Record(out, r) // The writer keeps the error for Flush.
+	}
+	summary, err := s.Run(ctx, write, func(now stack.Summary) error {
 		meter.show(now)
 		return out.Flush()
 	})
+	meter.clear()
 	if to.path != "" {
-		err = errors.Join(err, file.Close())
+		err = cmp.Or(err, file.Close())
 	}
 	return summary, streamError(file, err)
-}
-
-// progress is a line on the terminal that is written over and over.
-type progress struct{ enabled, shown bool }
-
-func newProgress(wanted bool) *progress {
-	return &progress{enabled: wanted && isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb"}
-}
-
-func (p *progress) show(s stack.Summary) {
-	// A job in the background must leave the terminal alone.
-	if !p.enabled || inBackground(os.Stderr) {
-		return
-	}
-	elapsed := (time.Duration(s.DurationUS) * time.Microsecond).Truncate(time.Second)
-	// The cursor goes back to the margin, where a message would start.
-	fmt.Fprintf(os.Stderr, "\x1b[K%s, %d ticks, %d missed; Ctrl-C ends\r", elapsed, s.Taken, s.Missed)
-	p.shown = true
-}
-
-func (p *progress) clear() {
-	if p.shown {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
-		p.shown = false
-	}
-}
-
-func inBackground(terminal *os.File) bool {
-	group, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && int(group) != unix.Getpgrp()
 }

@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
-	"syscall"
+	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"gostack/internal/sampler"
 	"gostack/internal/source/live"
+	"gostack/internal/supervise"
 )
 
 // How long a command that outlasts its profile gets to exit: after a signal
@@ -21,61 +22,71 @@ const (
 	termGrace      = 5 * time.Second
 )
 
-// profileChild starts a command and profiles it.
-func profileChild(ctx context.Context, argv []string, s *sampler.Sampler, to *destination) (int, error) {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+// profileChild starts a command and profiles it. Only --duration or a signal
+// ends the command: it is left to finish if the profile fails.
+func (in *invocation) profileChild(stop *interruption, s *sampler.Sampler, to *destination) (int, error) {
+	stdout := os.Stdout
 	if to.stream == os.Stdout && to.format != "text" {
-		cmd.Stdout = os.Stderr // its output would spoil ours
+		stdout = os.Stderr // Its output would spoil ours.
 	}
-	if err := cmd.Start(); err != nil {
-		code := exitNotExecutable
-		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			code = exitNotFound
+	child, err := supervise.Start(in.child, stdout, os.Stderr)
+	if err != nil {
+		return startFailureCode(err), err
+	}
+	stop.listen()
+	child.PassSignals()
+	end := sync.OnceFunc(func() { endChild(stop.ctx, child) })
+	// A signal must end the command even while our output is blocked.
+	defer context.AfterFunc(stop.ctx, end)()
+	var timeUp <-chan time.Time
+	if in.duration > 0 {
+		timeUp = time.After(in.duration)
+	}
+
+	code := exitOK
+	if err := sampleChild(stop.ctx, child, in.child[0], s, to); err != nil {
+		say(err.Error())
+		code = exitFailed
+	}
+	if s.Finished() {
+		timeUp = nil // The command has exited, or is no longer ours to trace.
+	}
+	select {
+	case <-child.Exited():
+		if stop.ctx.Err() == nil {
+			code = max(code, child.Outcome().Code)
 		}
-		return code, fmt.Errorf("cannot start %s: %w", argv[0], errors.Unwrap(err))
+	case <-timeUp:
+		end()
+	case <-stop.ctx.Done():
+		end()
 	}
-	// Nothing may wait for the command meanwhile: that would swallow its ptrace stops.
-	s.Until = cmd.Process.Pid
-	if err := s.Add(s.Until); err != nil && !errors.Is(err, live.ErrGone) {
-		say(fmt.Sprintf("cannot profile %s: %v", argv[0], err))
-		awaitChild(ctx, cmd)
-		return exitFailed, nil
+	in.interrupted = child.Outcome().Signal == unix.SIGINT
+	return code, nil
+}
+
+func sampleChild(ctx context.Context, child *supervise.Child, name string, s *sampler.Sampler, to *destination) error {
+	s.Until = child.PID
+	err := supervise.CheckProc()
+	if err == nil {
+		err = s.Add(child.PID)
 	}
-	err := sample(ctx, s, to)
-	if s.Finished() && ctx.Err() == nil {
-		return max(awaitChild(ctx, cmd), failureCode(err)), err
+	if err != nil && !errors.Is(err, live.ErrGone) {
+		return fmt.Errorf("cannot profile %s: %w", name, err)
 	}
+	err = sample(ctx, s, to)
+	if child.Hidden() {
+		say(fmt.Sprintf("cannot follow %s: it has another user's rights, and /proc hides such processes", name))
+	}
+	return err
+}
+
+func endChild(interrupted context.Context, child *supervise.Child) {
 	patience := time.Duration(0)
-	if ctx.Err() != nil {
+	if interrupted.Err() != nil {
 		patience = interruptGrace
 	}
-	over, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	awaitChild(over, cmd)
-	return failureCode(err), err
-}
-
-func failureCode(err error) int {
-	if err != nil {
-		return exitFailed
+	if !child.End(patience, termGrace) {
+		say(fmt.Sprintf("process %d is still there after KILL: it is stuck in the kernel, or belongs to another user", child.PID))
 	}
-	return exitOK
-}
-
-// awaitChild returns a command's exit code. Once ctx ends, it ends the command.
-func awaitChild(ctx context.Context, cmd *exec.Cmd) int {
-	defer context.AfterFunc(ctx, func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM)
-		time.Sleep(termGrace)
-		_ = cmd.Process.Kill()
-	})()
-	_ = cmd.Wait() // its state says what happened
-	if cmd.ProcessState == nil {
-		return exitFailed
-	}
-	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return cmd.ProcessState.ExitCode()
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"gostack/internal/supervise"
 	"gostack/stack"
 )
@@ -29,12 +31,14 @@ func run(in *invocation) (int, error) {
 	// With --output, the log gets text and the file gets the format.
 	forLog := *in.settings
 	var file *destination
-	var err error
 	if in.output != "" {
-		if file, err = in.destination(os.Stdout); err != nil {
+		var err error
+		file, err = in.destination(os.Stdout)
+		if err != nil {
 			return 0, err
 		}
-		forLog.output, forLog.format = "", "text"
+		forLog.output = ""
+		forLog.format = "text"
 	}
 	log, session, err := forLog.prepare(os.Stderr)
 	if err != nil {
@@ -48,15 +52,24 @@ func run(in *invocation) (int, error) {
 	options.Dump = func(ctx context.Context, reason string, pids []int) {
 		result, failures := session.Dump(ctx, pids, request)
 		result.Notes = slices.Insert(result.Notes, 0, reason)
+		dumps = append(dumps, result)
 		// The file comes first, since the log may be a pipe that nobody reads.
-		if dumps = append(dumps, result); file != nil && len(result.Processes) > 0 {
+		if file != nil && len(result.Processes) > 0 {
 			reportError(file.writeSnapshots(dumps...))
 		}
 		say(reason + "; dumping its processes")
 		(&selection{}).report(result, failures)
 		reportError(log.writeSnapshots(result))
 	}
-	return exitCodeOf(supervise.Run(in.child, options))
+	outcome, err := supervise.Run(in.child, options)
+	if err != nil {
+		return startFailureCode(err), err
+	}
+	if outcome.TimedOut {
+		return exitTimedOut, nil
+	}
+	in.interrupted = outcome.Signal == unix.SIGINT
+	return outcome.Code, nil
 }
 
 func reportError(err error) {
@@ -65,15 +78,14 @@ func reportError(err error) {
 	}
 }
 
-func exitCodeOf(outcome supervise.Outcome, err error) (int, error) {
+// startFailureCode returns the exit code for a command that was not started.
+func startFailureCode(err error) int {
 	var start *supervise.StartError
 	switch {
-	case errors.As(err, &start) && start.Missing():
-		return exitNotFound, err
-	case errors.As(err, &start):
-		return exitNotExecutable, err
-	case outcome.TimedOut:
-		return exitTimedOut, nil
+	case !errors.As(err, &start):
+		return exitRunFailed
+	case start.Missing():
+		return exitNotFound
 	}
-	return outcome.Code, err
+	return exitNotExecutable
 }

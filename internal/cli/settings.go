@@ -24,6 +24,8 @@ type settings struct {
 	format, output string
 	group, noArgs  bool
 	tags           map[string]string
+	// inputs are the files that the output must not be.
+	inputs []input
 
 	names    []string
 	tree     bool

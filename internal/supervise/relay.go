@@ -12,8 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A relay copies a command's output to ours, to see when there is none. A nil
-// relay does nothing.
+// A relay copies a command's output to ours, to see when there is none.
 type relay struct {
 	streams []*stream
 	start   time.Time
@@ -22,35 +21,44 @@ type relay struct {
 	copying       sync.WaitGroup
 }
 
+// A stream is a pipe or a terminal. The command writes to child, and we copy
+// what comes out of from.
 type stream struct {
 	from, child, to *os.File
 	terminal        bool
 }
 
-func newRelay() (*relay, error) {
+func newRelay(stdout, stderr *os.File) (*relay, error) {
 	r := &relay{start: time.Now()}
-	targets := []*os.File{os.Stdout, os.Stderr}
+	targets := []*os.File{stdout, stderr}
 	// Through one stream, output and errors that share a file keep their order.
-	out, outErr := os.Stdout.Stat()
-	errs, errsErr := os.Stderr.Stat()
-	if outErr == nil && errsErr == nil && os.SameFile(out, errs) {
+	if sameFile(stdout, stderr) {
 		targets = targets[:1]
 	}
 	for _, to := range targets {
 		s := &stream{to: to}
-		var err error
-		if modes, notTerminal := unix.IoctlGetTermios(int(to.Fd()), unix.TCGETS); notTerminal == nil {
-			err = s.openTerminal(modes)
-		} else {
-			s.from, s.child, err = os.Pipe()
-		}
-		if err != nil {
+		if err := s.open(); err != nil {
 			return nil, err
 		}
 		r.streams = append(r.streams, s)
 	}
 	r.resize()
 	return r, nil
+}
+
+func sameFile(a, b *os.File) bool {
+	aInfo, aErr := a.Stat()
+	bInfo, bErr := b.Stat()
+	return aErr == nil && bErr == nil && os.SameFile(aInfo, bInfo)
+}
+
+func (s *stream) open() error {
+	modes, err := unix.IoctlGetTermios(int(s.to.Fd()), unix.TCGETS)
+	if err == nil {
+		return s.openTerminal(modes)
+	}
+	s.from, s.child, err = os.Pipe()
+	return err
 }
 
 // openTerminal gives the command a terminal, so that it colours and buffers
@@ -60,15 +68,20 @@ func (s *stream) openTerminal(modes *unix.Termios) error {
 	if err != nil {
 		return err
 	}
-	s.from, s.terminal = os.NewFile(uintptr(master), "/dev/ptmx"), true
+	s.from = os.NewFile(uintptr(master), "/dev/ptmx")
+	s.terminal = true
 	number, err := unix.IoctlGetUint32(master, unix.TIOCGPTN)
-	if err = errors.Join(err, unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0)); err != nil {
+	if err != nil {
 		return err
 	}
-	if s.child, err = os.OpenFile("/dev/pts/"+strconv.Itoa(int(number)), os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
+	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
 		return err
 	}
-	modes.Oflag &^= unix.OPOST // our own terminal adds the carriage returns
+	s.child, err = os.OpenFile("/dev/pts/"+strconv.Itoa(int(number)), os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
+		return err
+	}
+	modes.Oflag &^= unix.OPOST // Our own terminal adds the carriage returns.
 	return unix.IoctlSetTermios(int(s.child.Fd()), unix.TCSETS, modes)
 }
 
@@ -80,8 +93,7 @@ func (s *stream) control(use func(fd int)) {
 }
 
 func (r *relay) resize() {
-	for i := 0; r != nil && i < len(r.streams); i++ {
-		s := r.streams[i]
+	for _, s := range r.streams {
 		if size, err := unix.IoctlGetWinsize(int(s.to.Fd()), unix.TIOCGWINSZ); err == nil && s.terminal {
 			s.control(func(fd int) { _ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, size) })
 		}
@@ -94,9 +106,7 @@ func (r *relay) childEnds() (stdout, stderr *os.File) {
 
 // begin starts to copy, once the command has its ends.
 func (r *relay) begin() {
-	if r == nil {
-		return
-	}
+	// A write to a reader that has left then fails, where it would have ended us.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	for _, s := range r.streams {
 		_ = s.child.Close()
@@ -151,14 +161,10 @@ func (r *relay) silence() time.Duration {
 }
 
 // finish copies the last of the output, without waiting for a daemon that
-// still has the other end. If patience is not 0, it waits no longer than that
-// for our reader.
-func (r *relay) finish(patience time.Duration) {
-	if r == nil {
-		return
-	}
+// still has the other end.
+func (r *relay) finish() {
 	for _, s := range r.streams {
 		_ = s.from.SetReadDeadline(time.Now())
 	}
-	within(patience, r.copying.Wait)
+	r.copying.Wait()
 }

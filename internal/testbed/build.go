@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"gostack/internal/supervise"
 )
 
 var (
@@ -109,5 +111,5 @@ func (b GoBuild) buildDir(t testing.TB, name, dir string) string {
 // GostackFor builds gostack for an architecture, as a release is built.
 func GostackFor(t testing.TB, goarch string) string {
 	t.Helper()
-	return GoBuild{Env: []string{"GOARCH=" + goarch}, Args: []string{"-tags=urfave_cli_no_docs"}}.buildDir(t, "gostack", Root())
+	return GoBuild{Env: []string{"GOARCH=" + goarch}, Args: []string{"-tags=urfave_cli_no_docs", "-ldflags=" + supervise.EntryFlag}}.buildDir(t, "gostack", Root())
 }

@@ -32,6 +32,7 @@ var (
 
 // Main runs a package's tests. Call it from TestMain.
 func Main(m *testing.M) {
+	DefaultSignalsForChildren()
 	if Dir = os.Getenv(prebuilt); Dir != "" {
 		os.Exit(m.Run())
 	}

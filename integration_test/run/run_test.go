@@ -1,4 +1,4 @@
-package integration_test
+package run_test
 
 import (
 	"bytes"
@@ -50,14 +50,14 @@ func runUntilHung(t *testing.T, mark string, job ...string) tb.Result {
 func TestHungJobsEndWithTheirStacks(t *testing.T) {
 	for name, job := range map[string]func(*testing.T) (command string, marks []string){
 		"go test": func(t *testing.T) (string, []string) {
-			tb.GoBuild{Test: true, Args: []string{stripped}}.Build(t, "hungtest") // fills the build cache
+			tb.GoBuild{Test: true, Args: []string{"-ldflags=-s -w"}}.Build(t, "hungtest") // fills the build cache
 			return "cd " + tb.Fixture("hungtest") + " && CGO_ENABLED=0 go test -vet=off", []string{"hungtest.TestThatHangs () at ", fmt.Sprintf("hung_test.go:%d", tb.Line(t, "hungtest/hung_test.go", "// hangs here"))}
 		},
 		"python": func(t *testing.T) (string, []string) {
 			return tb.Tool(t, "/usr/bin/python3") + " " + tb.Fixture("hung.py"), []string{"\nDeadlock: ", `the exit of process `, "waits for room in pipe", "wait4 (", "_PyEval_EvalFrameDefault"}
 		},
 		"c++": func(t *testing.T) (string, []string) {
-			return bank(t), []string{"\nDeadlock: ", "mutex bank::savings", " in bank::transfer "}
+			return tb.Compile(t, "g++", "bank.cc", "-O2", "-g"), []string{"\nDeadlock: ", "mutex bank::savings", " in bank::transfer "}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -147,37 +147,18 @@ func TestUnreadLogDoesNotKeepTheJobAlive(t *testing.T) {
 	cmd := exec.Command(tb.Gostack(t), "run", "--timeout", "0.3", "--deadline", "1", "--", "sh", "-c", "yes >&2")
 	cmd.Stderr = writer
 	job := tb.Launch(t, cmd)
-	tb.Eventually(t, "gostack has ended", func() bool { return tb.States(job.PID)[job.PID] == 'Z' })
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 124 {
-		t.Fatalf("got %v", cmd.ProcessState)
-	}
-}
-
-// startJob starts gostack run without a terminal, and returns its log as well.
-func startJob(t *testing.T, job ...string) (p *tb.Program, log func() string) {
-	t.Helper()
-	file, err := os.Create(filepath.Join(tb.TempDir(t), "log"))
-	tb.Check(t, err)
-	defer file.Close()
-	cmd := exec.Command(tb.Gostack(t), append([]string{"run", "--"}, job...)...)
-	cmd.Stderr, cmd.SysProcAttr = file, &syscall.SysProcAttr{Setsid: true}
-	p = tb.Launch(t, cmd)
-	p.Expect("ready")
-	return p, func() string {
-		data, _ := os.ReadFile(file.Name())
-		return string(data)
-	}
+	wantEnd(t, job, "exit status 124")
 }
 
 func TestCancelledJobIsDumpedAndThenSignalled(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT} {
+	for signal, end := range map[syscall.Signal]string{
+		syscall.SIGTERM: "exit status 143", syscall.SIGHUP: "exit status 129", syscall.SIGINT: "signal: interrupt",
+	} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			job, log := startJob(t, tb.Tool(t, "bash"), "-c", `(trap "" TERM HUP INT; exec sleep 1000) & "$0"; true`, tb.Compile(t, "gcc", "chain.c", "-O2", "-g"))
+			job, log := startGostack(t, "run", "--", tb.Tool(t, "bash"), "-c", `(trap "" TERM HUP INT; exec sleep 1000) & "$0"; true`, tb.Compile(t, "gcc", "chain.c", "-O2", "-g"))
 			tb.Check(t, syscall.Kill(job.PID, signal))
-			if _ = job.Cmd.Wait(); job.Cmd.ProcessState.ExitCode() != 128+int(signal) {
-				t.Fatalf("got %v", job.Cmd.ProcessState)
-			}
+			wantEnd(t, job, end)
 			tb.WantText(t, log(), "cancelled with "+unix.SignalName(signal), " in middle ")
 			wantNoneLeft(t, log(), 3)
 		})
@@ -186,15 +167,13 @@ func TestCancelledJobIsDumpedAndThenSignalled(t *testing.T) {
 
 func TestSIGQUITDumpsAndGoesOn(t *testing.T) {
 	t.Parallel()
-	job, log := startJob(t, "sh", "-c", `trap "echo usr1" USR1; echo ready; until read line; do :; done; exit 3`)
+	job, log := startGostack(t, "run", "--", "sh", "-c", `trap "echo usr1" USR1; echo ready; until read line; do :; done; exit 3`)
 	tb.Check(t, syscall.Kill(job.PID, syscall.SIGQUIT))
 	tb.Eventually(t, "it has dumped", func() bool { return strings.Contains(log(), "Thread 1 ") })
 	tb.Check(t, syscall.Kill(job.PID, syscall.SIGUSR1))
 	job.Expect("usr1")
 	job.Send("")
-	if _ = job.Cmd.Wait(); job.Cmd.ProcessState.ExitCode() != 3 {
-		t.Fatalf("got %v", job.Cmd.ProcessState)
-	}
+	wantEnd(t, job, "exit status 3")
 }
 
 // onTerminal runs a shell command with a terminal for its output.
@@ -218,7 +197,7 @@ func TestIdleKeepsATerminalATerminal(t *testing.T) {
 
 func TestColourOnlyOnATerminal(t *testing.T) {
 	t.Parallel()
-	command := `"$GOSTACK" ` + sleeper(t).ID()
+	command := `"$GOSTACK" ` + tb.StartAsleep(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g")).ID()
 	if !strings.Contains(onTerminal(t, command), "\x1b[") || strings.Contains(onTerminal(t, command, "NO_COLOR=1"), "\x1b") || strings.Contains(onTerminal(t, command+" | cat"), "\x1b") {
 		t.Fatal("want colour on a terminal, and none under NO_COLOR or into a pipe")
 	}
