@@ -63,6 +63,36 @@ func TestGuestSignalFrames(t *testing.T) {
 	eachARM(t, func(t *testing.T, p armPrograms) { wantSignalFrames(t, p.hard) })
 }
 
+func TestGuestStaleReturnAddresses(t *testing.T) {
+	eachARM(t, func(t *testing.T, p armPrograms) {
+		for _, mode := range []string{"plain", "twins", "pointer", "branch"} {
+			thread := tb.Dump(t, "--no-lines", "--stop", "none", tb.StartAsleep(t, p.stale, mode).ID()).Threads[0]
+			names := tb.Functions(thread.Frames)
+			t.Log(mode, names, thread.End)
+			if slices.Contains(names, "drain") || slices.Contains(names, "call_by_pointer") {
+				t.Errorf("%s: got calls that have returned: %q", mode, names)
+			}
+			if mode == "plain" {
+				tb.WantWhole(t, thread, "wait_events", "serve", "main")
+			}
+		}
+	})
+}
+
+func TestGuestHigherStack(t *testing.T) {
+	eachARM(t, func(t *testing.T, p armPrograms) {
+		hopper := func(mode string) *stack.Thread {
+			return tb.Thread(t, tb.Dump(t, "--no-lines", tb.StartAsleep(t, p.hop, mode).ID()), "hopper")
+		}
+		tb.WantWhole(t, hopper("table"), "upstairs", "on_stack", "downstairs")
+		tb.WantWhole(t, hopper("signal"), "raise", "downstairs")
+		context := hopper("context")
+		if names := tb.Functions(context.Frames); slices.Index(names, "upstairs") != len(names)-2 {
+			t.Errorf("want a context to start one frame below upstairs, got %q, ending %s", names, context.End)
+		}
+	})
+}
+
 func TestGuestVDSO(t *testing.T) { wantVDSO(t, programsFor(t, "arm64").hard) }
 
 func TestGuestLeafFunction(t *testing.T) {
