@@ -29,7 +29,8 @@ func BenchmarkWalkByTables(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		var end stack.End
-		if steps, end = w.Walk(steps[:0], start); len(steps) != 32 || end != stack.Complete {
+		steps, end = w.Walk(steps[:0], start)
+		if len(steps) != 32 || end != stack.Complete {
 			b.Fatalf("got %d frames, %s", len(steps), end)
 		}
 	}

@@ -148,7 +148,8 @@ func (w *Walker) called(s *site, ret uint64) machine.Verdict {
 	if asked {
 		return verdict
 	}
-	switch caller := w.siteAt(ret, false); {
+	caller := w.siteAt(ret, false)
+	switch {
 	case caller.isSignal():
 		verdict = machine.Maybe
 	case caller.executable && len(w.code.Text(addr-1, 1)) == 0:

@@ -115,8 +115,9 @@ func (c *cursor) expression(program []byte, regs *arch.Regs, cfa uint64) (value 
 	}
 	all := op.NewDwarfRegisters(0, known, binary.LittleEndian, uint64(c.arch.PC), uint64(c.arch.SP), uint64(c.arch.FP), 0)
 	end = stack.MissingRegister
+	mem, a := c.mem, c.arch // If read captured the cursor, every walk would have to allocate one.
 	read := func(p []byte, addr uint64) (int, error) {
-		word, ok := c.word(addr)
+		word, ok := mem.Word(a.Wrap(addr))
 		if !ok {
 			end = stack.Unreadable
 			return 0, errors.New("unreadable")

@@ -192,7 +192,8 @@ func TestAnyMemoryEndsTheWalk(t *testing.T) {
 			n.code[i] = byte(r.Uint32())
 		}
 		for start := uint64(0x1000); start < 0x2000; start += 0x100 {
-			if n.functions[start] = start + r.Uint64N(0x100); r.IntN(2) == 0 {
+			n.functions[start] = start + r.Uint64N(0x100)
+			if r.IntN(2) == 0 {
 				n.rows[start] = &cfi.Row{
 					CFA: cfi.Register([]arch.Reg{a.SP, a.FP}[r.IntN(2)], r.Int64N(64)-8), Return: cfi.Slot(-4 * r.Int64N(4)),
 					Saved: []cfi.Saved{{Reg: []arch.Reg{a.SP, a.FP}[r.IntN(2)], Rule: cfi.Slot(-16)}}, Signal: r.IntN(4) == 0,
@@ -201,7 +202,8 @@ func TestAnyMemoryEndsTheWalk(t *testing.T) {
 		}
 		steps, end := New(a, n, Options{Unwind: Unwind(r.IntN(3))}).Walk(nil, Start{Regs: registers(a, 0x1000+r.Uint64N(0x1000), 0x7000, 0x7000+8*r.Uint64N(32)), Memory: n})
 		// No depth limit was given, so only the rules of progress end these.
-		if ends[end]++; end == onward || end == stack.Depth || len(steps) > maxCrossings*0x200 {
+		ends[end]++
+		if end == onward || end == stack.Depth || len(steps) > maxCrossings*0x200 {
 			t.Fatalf("seed %d: %d frames, ending %q", seed, len(steps), end)
 		}
 	}

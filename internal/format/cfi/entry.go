@@ -22,7 +22,7 @@ const (
 	omitted      = 0xff
 )
 
-// A cie holds what the entries of many functions share.
+// A cie, or common information entry, holds what many functions' entries share.
 type cie struct {
 	codeAlign uint64
 	dataAlign int64
@@ -33,7 +33,7 @@ type cie struct {
 	program   decode.Cursor
 }
 
-// An fde describes one function.
+// An fde, or frame description entry, describes one function.
 type fde struct {
 	cie
 	start, size uint64
@@ -43,13 +43,14 @@ type fde struct {
 // maxEntrySize bounds the work for one address. Real entries stay under 100 KiB.
 const maxEntrySize = 1 << 20
 
-// entry opens the CIE or FDE at an offset. The cursor cannot leave the entry,
-// and its offsets count from the start of the section.
+// entry opens the CIE or FDE at an offset. The cursor ends where the entry
+// does, but counts from the start of the section, as relative pointers need.
 func (t *Table) entry(offset uint64) (body decode.Cursor, cieOffset uint64, isCIE bool) {
 	c := decode.At(t.data, offset)
 	length, idSize := c.Length()
 	idAt := c.Offset()
-	if c.Bytes(length); c.Failed || length > maxEntrySize {
+	c.Bytes(length)
+	if c.Failed || length > maxEntrySize {
 		return decode.Cursor{Failed: true}, 0, false
 	}
 	body = decode.At(t.data[:c.Offset()], idAt)
@@ -71,7 +72,7 @@ func (t *Table) readFDE(offset uint64) (fde, bool) {
 	f.start = t.pointer(&c, f.encoding)
 	f.size = t.pointer(&c, f.encoding&0x0f)
 	if f.augmented {
-		c.Bytes(c.ULEB())
+		c.Bytes(c.ULEB()) // This data serves only exception handling.
 	}
 	f.body = c
 	return f, ok && !c.Failed
@@ -79,12 +80,13 @@ func (t *Table) readFDE(offset uint64) (fde, bool) {
 
 func (t *Table) readCIE(offset uint64) (cie, bool) {
 	c, _, isCIE := t.entry(offset)
-	version, augmentation := c.Byte(), c.CString()
+	version := c.Byte()
+	augmentation := c.CString()
 	if !isCIE || version == 0 || version > 5 || len(augmentation) > 16 {
 		return cie{}, false
 	}
 	if version >= 4 {
-		c.Bytes(2) // address and segment sizes
+		c.Bytes(2) // The sizes of an address and a segment are not needed.
 	}
 	e := cie{codeAlign: c.ULEB(), dataAlign: c.SLEB()}
 	if version == 1 {
@@ -94,7 +96,8 @@ func (t *Table) readCIE(offset uint64) (cie, bool) {
 	}
 	letters, augmented := strings.CutPrefix(augmentation, "z")
 	var data decode.Cursor
-	if e.augmented = augmented; augmented {
+	e.augmented = augmented
+	if augmented {
 		data = decode.At(c.Bytes(c.ULEB()), 0)
 	}
 	for _, letter := range letters {
@@ -107,7 +110,8 @@ func (t *Table) readCIE(offset uint64) (cie, bool) {
 			data.Byte()
 		case 'S':
 			e.signal = true
-		case 'B', 'G': // arm64's second signing key and tagged stacks
+		case 'B', 'G':
+			// arm64's second signing key and tagged stacks have no data, and change no rule.
 		default:
 			return cie{}, false
 		}
@@ -116,6 +120,7 @@ func (t *Table) readCIE(offset uint64) (cie, bool) {
 	return e, !c.Failed && !data.Failed
 }
 
+// pointer reads an address in one of the pointer encodings.
 func (t *Table) pointer(c *decode.Cursor, encoding byte) uint64 {
 	var value uint64
 	switch encoding & 0xf0 {

@@ -61,6 +61,7 @@ type interpreter struct {
 	remembered []rules
 }
 
+// interpret runs an entry's instructions up to an address, or returns nil if they are damaged.
 func (t *Table) interpret(f *fde, addr uint64) *Row {
 	in := interpreter{table: t, fde: f, location: f.start}
 	if !in.run(f.program, addr) {
@@ -92,7 +93,8 @@ func detach(r Rule) Rule {
 func (in *interpreter) run(c decode.Cursor, addr uint64) bool {
 	for c.More() && in.location <= addr {
 		op := c.Byte()
-		switch operand := uint64(op & 0x3f); op & 0xc0 {
+		operand := uint64(op & 0x3f)
+		switch op & 0xc0 {
 		case opAdvance:
 			in.location += operand * in.codeAlign
 		case opOffset:
@@ -108,6 +110,8 @@ func (in *interpreter) run(c decode.Cursor, addr uint64) bool {
 	return !c.Failed
 }
 
+// control runs an instruction that changes no rule by itself. Like defineCFA
+// and defineRegister, it returns false for one that it cannot run.
 func (in *interpreter) control(c *decode.Cursor, op byte) bool {
 	switch op {
 	case opNop:
@@ -127,7 +131,8 @@ func (in *interpreter) control(c *decode.Cursor, op byte) bool {
 		if last < 0 {
 			return false
 		}
-		in.rules, in.remembered = in.remembered[last], in.remembered[:last]
+		in.rules = in.remembered[last]
+		in.remembered = in.remembered[:last]
 	default:
 		return false
 	}
@@ -147,7 +152,9 @@ func (in *interpreter) defineCFA(c *decode.Cursor, op byte) bool {
 	case opCFAOffsetSigned:
 		in.cfa.Offset = c.SLEB() * in.dataAlign
 	case opCFAExpression:
-		in.cfa.Kind, in.cfa.Expression = IsExpression, c.Bytes(c.ULEB())
+		// The offset is kept, since a later instruction may name only a register.
+		in.cfa.Kind = IsExpression
+		in.cfa.Expression = c.Bytes(c.ULEB())
 	default:
 		return false
 	}

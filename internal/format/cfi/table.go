@@ -41,7 +41,8 @@ func FromHeader(addr uint64, word int, at func(addr uint64) []byte) *Table {
 	t := EHFrame(at(frame), frame, word)
 	if tableEncoding == dataRelative|signed4 && countEncoding != omitted {
 		count := header.pointer(&c, countEncoding)
-		t.search, t.searchBase = decode.Clip(header.data, c.Offset(), 8*count), addr
+		t.search = decode.Clip(header.data, c.Offset(), 8*count)
+		t.searchBase = addr
 	}
 	return t
 }
@@ -76,10 +77,12 @@ func (t *Table) find(addr uint64) (fde, bool) {
 	if t == nil {
 		return fde{}, false
 	}
-	count, entry := len(t.search)/8, t.searchEntry
+	count := len(t.search) / 8
+	entry := t.searchEntry
 	if count == 0 {
 		t.once.Do(t.buildIndex)
-		count, entry = len(t.index), func(i int) indexEntry { return t.index[i] }
+		count = len(t.index)
+		entry = func(i int) indexEntry { return t.index[i] }
 	}
 	i := sort.Search(count, func(i int) bool { return entry(i).start > addr })
 	if i == 0 {
@@ -102,8 +105,9 @@ func (t *Table) buildIndex() {
 	for c := decode.At(t.data, 0); c.More() && len(t.index) < maxEntries; {
 		offset := c.Offset()
 		length, _ := c.Length()
-		if c.Bytes(length); length == 0 && !t.debug {
-			break
+		c.Bytes(length)
+		if length == 0 && !t.debug {
+			break // An empty entry ends an .eh_frame.
 		}
 		// Linkers leave the entries of discarded functions at address zero.
 		if f, ok := t.readFDE(offset); ok && f.size > 0 && f.start != 0 {

@@ -4,6 +4,7 @@
 package exidx
 
 import (
+	"encoding/binary"
 	"sort"
 
 	"gostack/internal/arch"
@@ -21,8 +22,10 @@ type Table struct {
 }
 
 const (
+	// cannotUnwind is the entry of a function that has no rule.
 	cannotUnwind = 1
-	compact      = 1 << 31
+	// compact is set in a word that holds a program, and clear in one that points elsewhere.
+	compact = 1 << 31
 )
 
 // target follows the 31-bit relative offset in the word at an offset.
@@ -63,22 +66,22 @@ func instructions(words []byte) ([]byte, bool) {
 	var more uint64
 	header := 1
 	switch {
-	case first&compact == 0: // a personality routine; gcc's and clang's share this layout
+	case first&compact == 0:
+		// The first word names a personality routine. gcc's and clang's both
+		// follow it with a count of further words and then the program.
 		first = c.Uint(4)
 		more = first >> 24
 	case first>>24 == 0x81 || first>>24 == 0x82:
-		more, header = first>>16&0xff, 2
+		more = first >> 16 & 0xff
+		header = 2
 	case first>>24 != 0x80:
 		return nil, false
 	}
-	var program []byte
-	for word := first; ; more-- {
-		program = append(program, byte(word>>24), byte(word>>16), byte(word>>8), byte(word))
-		if more == 0 {
-			return program[header:], !c.Failed
-		}
-		word = c.Uint(4)
+	program := binary.BigEndian.AppendUint32(nil, uint32(first))
+	for range more {
+		program = binary.BigEndian.AppendUint32(program, uint32(c.Uint(4)))
 	}
+	return program[header:], !c.Failed
 }
 
 // A frame follows the virtual sp of an unwind program as base plus offset.
@@ -115,26 +118,27 @@ func interpret(program []byte) *cfi.Row {
 	return f.row()
 }
 
+// execute runs one instruction, and returns false if the frame cannot be unwound.
 func (f *frame) execute(op byte, c *decode.Cursor) bool {
 	switch {
-	case op < 0x40:
+	case op < 0x40: // add to sp
 		f.offset += int64(op)*4 + 4
-	case op < 0x80:
+	case op < 0x80: // subtract from sp
 		f.offset -= int64(op&0x3f)*4 + 4
-	case op < 0x90:
+	case op < 0x90: // pop r4 to r15, by a mask
 		mask := uint(op&0x0f)<<12 | uint(c.Byte())<<4
 		f.pop(mask)
 		return mask != 0 // an empty mask refuses to unwind
-	case op < 0xa0:
+	case op < 0xa0: // set sp from a register
 		f.base, f.offset = arch.Reg(op&0x0f), 0
 		return f.popped == 0
-	case op < 0xb0:
+	case op < 0xb0: // pop a range from r4, and perhaps lr
 		f.pop((2<<(op&7)-1)<<4 | uint(op&8)<<11)
-	case op == 0xb1:
+	case op == 0xb1: // pop r0 to r3, by a mask
 		f.pop(uint(c.Byte() & 0x0f))
-	case op == 0xb2:
+	case op == 0xb2: // add a large amount to sp
 		f.offset += 0x204 + int64(c.ULEB())*4
-	// The rest pop floating-point registers, in old forms with a padding word.
+	// The rest pop floating-point registers. The first two forms also pop a word of padding.
 	case op == 0xb3:
 		f.offset += int64(c.Byte()&0x0f)*8 + 12
 	case op&0xf8 == 0xb8:
@@ -157,11 +161,13 @@ func (f *frame) row() *cfi.Row {
 		returnReg = a.PC
 	}
 	for reg := range arch.Reg(16) {
-		switch rule := cfi.Slot(f.slots[reg] - f.offset); {
-		case !f.popped.Has(reg):
-		case reg == returnReg:
+		if !f.popped.Has(reg) {
+			continue
+		}
+		rule := cfi.Slot(f.slots[reg] - f.offset)
+		if reg == returnReg {
 			row.Return = rule
-		default:
+		} else {
 			row.Saved = append(row.Saved, cfi.Saved{Reg: reg, Rule: rule})
 		}
 	}

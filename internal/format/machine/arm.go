@@ -28,10 +28,10 @@ func (in *instruction) decodeARM(code []byte, addr uint64) {
 	switch {
 	case w>>25 == 0x7d: // blx to Thumb code
 		in.branch(flowCall, target+uint64(w>>23&2)+1)
-	case w>>28 == 15:
-	case w>>24&15 == 10:
+	case w>>28 == 15: // other unconditional instructions, which touch no register
+	case w>>24&15 == 10: // b
 		in.branch(flowJump, target)
-	case w>>24&15 == 11:
+	case w>>24&15 == 11: // bl
 		in.branch(flowCall, target)
 	case w&0x0ffffff0 == 0x012fff10: // bx
 		in.setARM(armPC, nibble(w, 0), 0, addr+8)
@@ -41,9 +41,9 @@ func (in *instruction) decodeARM(code []byte, addr uint64) {
 		in.flow = flowTrap
 	case w&0x0fef0ff0 == 0x01a00000: // mov
 		in.setARM(rd, nibble(w, 0), 0, addr+8)
-	case w>>21&0x7f == 0x14:
+	case w>>21&0x7f == 0x14: // add of a constant
 		in.setARM(rd, rn, imm, addr+8)
-	case w>>21&0x7f == 0x12:
+	case w>>21&0x7f == 0x12: // sub of a constant
 		in.setARM(rd, rn, -imm, addr+8)
 	case w&0x0e400000 == 0x04000000: // ldr, str
 		in.indexed(w>>20&1 != 0, rn, int64(w&0xfff), w>>24&1, w>>23&1, w>>21&1|^w>>24&1, rd)
@@ -54,7 +54,7 @@ func (in *instruction) decodeARM(code []byte, addr uint64) {
 		if w>>20&1 != 0 && w&0x60 != 0 {
 			in.clobber(rd)
 		}
-	case w>>26&3 == 0 && w>>23&3 != 2, w>>26&3 == 1 && w>>20&1 != 0, w>>20&0xfb == 0x30:
+	case w>>26&3 == 0 && w>>23&3 != 2, w>>26&3 == 1 && w>>20&1 != 0, w>>20&0xfb == 0x30: // arithmetic, other loads, movw, movt
 		in.clobberARM(rd)
 	}
 }
@@ -62,9 +62,9 @@ func (in *instruction) decodeARM(code []byte, addr uint64) {
 // multiple decodes pushes and pops, which ARM and 32-bit Thumb encode alike.
 func (in *instruction) multiple(w uint32) bool {
 	switch {
-	case w&0x0fff0000 == 0x092d0000:
+	case w&0x0fff0000 == 0x092d0000: // push
 		in.pushARM(w & 0xffff)
-	case w&0x0fff0000 == 0x08bd0000:
+	case w&0x0fff0000 == 0x08bd0000: // pop
 		in.popARM(w & 0xffff)
 	case w&0x0fbf0e00 == 0x0d2d0a00: // vpush
 		in.set(armSP, armSP, -4*int64(w&0xff))
@@ -87,16 +87,20 @@ func (in *instruction) popARM(list uint32) {
 }
 
 func (in *instruction) transferList(load bool, list uint32) {
-	for offset := int64(0); list != 0; list, offset = list&(list-1), offset+4 {
-		in.transferARM(load, arch.Reg(bits.TrailingZeros32(list)), armSP, offset)
+	for offset := int64(0); list != 0; offset += 4 {
+		lowest := bits.TrailingZeros32(list)
+		in.transferARM(load, arch.Reg(lowest), armSP, offset)
+		list &^= 1 << lowest
 	}
 }
 
-// transferARM knows that a load of the pc is a return or a jump.
+// transferARM loads or stores a register. A load of the pc is a return if it
+// comes from the stack, and otherwise a jump.
 func (in *instruction) transferARM(load bool, reg, base arch.Reg, offset int64) {
 	if load && reg == armPC {
 		reg = scratch
-		if in.branchVia(flowJump, scratch); base == armSP {
+		in.branchVia(flowJump, scratch)
+		if base == armSP {
 			in.flow = flowReturn
 		}
 	}
@@ -116,14 +120,16 @@ func (in *instruction) indexed(load bool, base arch.Reg, offset int64, before, u
 	}
 }
 
-// setARM knows that the pc reads as a constant, and that writing it jumps.
+// setARM sets a register to base plus offset. As a base, the pc is the constant
+// pc. Setting it is a return if the value comes from lr, and otherwise a jump.
 func (in *instruction) setARM(reg, base arch.Reg, offset int64, pc uint64) {
 	if base == armPC {
 		base, offset = arch.NoReg, offset+int64(pc)
 	}
 	if reg == armPC {
 		reg = scratch
-		if in.branchVia(flowJump, scratch); base == armLR {
+		in.branchVia(flowJump, scratch)
+		if base == armLR {
 			in.flow = flowReturn
 		}
 	}

@@ -42,7 +42,7 @@ func (in *instruction) decodeARM64(code []byte, addr uint64) {
 		in.add(w.rd(), orZero(w.rm()), 1-2*int64(w>>30&1))
 	case w&0x3fe00000 == 0x0b200000: // the forms of add and sub that can write sp
 		in.clobber(w.rd())
-	case w>>25&7 == 5:
+	case w>>25&7 == 5: // other arithmetic on registers
 		in.clobber(orZero(w.rd()))
 	}
 }
@@ -50,9 +50,9 @@ func (in *instruction) decodeARM64(code []byte, addr uint64) {
 func (in *instruction) controlARM64(w a64, addr uint64) {
 	relative := func(field a64, bits uint) uint64 { return addr + uint64(4*signed(uint32(field), bits)) }
 	switch {
-	case w>>26 == 0x05:
+	case w>>26 == 0x05: // b
 		in.branch(flowJump, relative(w, 26))
-	case w>>26 == 0x25:
+	case w>>26 == 0x25: // bl
 		in.branch(flowCall, relative(w, 26))
 	case w>>24 == 0x54, w>>25&0x3f == 0x1a: // b.cond, cbz
 		in.branch(flowJump, relative(w>>5, 19))
@@ -60,11 +60,11 @@ func (in *instruction) controlARM64(w a64, addr uint64) {
 	case w>>25&0x3f == 0x1b: // tbz
 		in.branch(flowJump, relative(w>>5, 14))
 		in.conditional = true
-	case w>>25 == 0x6b && w>>21&7 == 0:
+	case w>>25 == 0x6b && w>>21&7 == 0: // br
 		in.branchVia(flowJump, w.rn())
-	case w>>25 == 0x6b && w>>21&7 == 1:
+	case w>>25 == 0x6b && w>>21&7 == 1: // blr
 		in.branchVia(flowCall, w.rn())
-	case w>>25 == 0x6b: // ret; retaa has 31 here
+	case w>>25 == 0x6b: // ret, and retaa, which uses lr but has 31 in the field
 		in.branchVia(flowReturn, min(w.rn(), arch.ARM64.LR))
 	case w>>21 == 0x6a1: // brk
 		in.flow = flowTrap
@@ -76,9 +76,9 @@ func (in *instruction) controlARM64(w a64, addr uint64) {
 func (in *instruction) immediateARM64(w a64, addr uint64) {
 	imm12 := int64(w >> 10 & 0xfff << (12 * (w >> 22 & 1)))
 	switch {
-	case w>>23 == 0x122:
+	case w>>23 == 0x122: // add
 		in.set(w.rd(), w.rn(), imm12)
-	case w>>23 == 0x1a2:
+	case w>>23 == 0x1a2: // sub
 		in.set(w.rd(), w.rn(), -imm12)
 	case w>>23&0xff == 0xa5: // movz
 		in.set(orZero(w.rd()), arch.NoReg, int64(w>>5&0xffff)<<(16*(w>>21&3)))
@@ -96,6 +96,8 @@ func (in *instruction) memoryARM64(w a64) {
 	vector, load := w.bit(26), w.bit(22)
 	regs := []arch.Reg{orZero(w.rd())}
 	var offset int64
+	// after is set when the offset is added after the access. Only accesses to
+	// whole 64-bit registers are tracked.
 	var writeBack, after, tracked bool
 	switch {
 	case w>>27&7 == 5: // a pair
@@ -104,11 +106,18 @@ func (in *instruction) memoryARM64(w a64) {
 			scale = 2 + w>>30
 		}
 		regs = append(regs, orZero(arch.Reg(w>>10&31)))
-		offset, writeBack, after, tracked = signed(uint32(w>>15), 7)<<scale, w.bit(23), w>>23&3 == 1, w>>30 == 2
+		offset = signed(uint32(w>>15), 7) << scale
+		writeBack = w.bit(23)
+		after = w>>23&3 == 1
+		tracked = w>>30 == 2
 	case w>>27&7 == 7 && w.bit(24): // a scaled offset
-		offset, tracked = int64(w>>10&0xfff)*8, w>>23 == 0x1f2
+		offset = int64(w>>10&0xfff) * 8
+		tracked = w>>23 == 0x1f2
 	case w>>27&7 == 7 && !w.bit(21): // a byte offset
-		offset, writeBack, after, tracked = signed(uint32(w>>12), 9), w.bit(10), w>>10&3 == 1, w>>23 == 0x1f0
+		offset = signed(uint32(w>>12), 9)
+		writeBack = w.bit(10)
+		after = w>>10&3 == 1
+		tracked = w>>23 == 0x1f0
 	}
 	at := offset
 	if after {

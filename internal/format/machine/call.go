@@ -27,6 +27,7 @@ type Call struct {
 // CallsBefore returns the calls that could end at a return address. On x86
 // the same bytes may be read as more than one.
 func (r Reader) CallsBefore(ret uint64) []Call {
+	// These are the lengths that a call can have, a direct call's first.
 	sizes := []uint64{5, 6, 2, 3, 4, 7}
 	if r.Arch.LR != arch.NoReg {
 		sizes = []uint64{4, 2}
@@ -40,6 +41,8 @@ func (r Reader) CallsBefore(ret uint64) []Call {
 		s := newState(r.Arch, ret-size)
 		s.execute(r.Arch, &in)
 		target, known := r.destination(&s, &in)
+		// Chance bytes rarely make a direct call that lands in code, so such a
+		// call is the only reading.
 		if in.via == arch.NoReg {
 			if len(r.Program.Text(r.Arch.CodeAddress(target), 1)) > 0 {
 				return []Call{{target, true}}
@@ -75,14 +78,16 @@ func (r Reader) Reaches(entry uint64, p Place) Verdict {
 			verdict = Yes
 			return false
 		}
-		// Only a jump enters another function: falling into one means that the
-		// call before it never returns.
-		if next := s.addr + in.size; in.flow == flowCall && p.Start-r.Arch.CodeAddress(next) <= longestPadding && r.fallsTo(next, p.Start) {
+		// Functions are entered only by a call or a jump. So a call that would
+		// return straight into the place's function is one that never returns.
+		next := s.addr + in.size
+		if in.flow == flowCall && p.Start-r.Arch.CodeAddress(next) <= longestPadding && r.fallsTo(next, p.Start) {
 			in.flow = flowTrap
 		}
 		return true
 	}
-	if e.run(entry); verdict == No && e.open {
+	e.run(entry)
+	if verdict == No && e.open {
 		return Maybe
 	}
 	return verdict
@@ -106,12 +111,13 @@ func (r Reader) fallsTo(from, to uint64) bool {
 // CallSites returns the return addresses of the calls, made by the function
 // at entry, that lead to a place.
 func (r Reader) CallSites(entry uint64, p Place) []uint64 {
+	const maxCallees = 256
 	var sites []uint64
 	leads := map[uint64]bool{}
 	e := explorer{Reader: r}
 	e.visit = func(s *state, in *instruction) bool {
 		if in.flow == flowCall && in.via == arch.NoReg {
-			if _, asked := leads[in.target]; !asked && len(leads) < 256 {
+			if _, asked := leads[in.target]; !asked && len(leads) < maxCallees {
 				leads[in.target] = r.Reaches(in.target, p) == Yes
 			}
 			if leads[in.target] {
@@ -135,7 +141,8 @@ func (r Reader) AllCallSites(spans iter.Seq2[uint64, uint64], p Place) (sites []
 	leads := map[uint64]bool{}
 	var searched uint64
 	for start, end := range spans {
-		if searched += end - start; searched > maxCode {
+		searched += end - start
+		if searched > maxCode {
 			return nil
 		}
 		code := r.Program.Text(start, int(end-start))
@@ -181,7 +188,8 @@ func (r Reader) jumpsTo(from, to uint64, steps int) bool {
 func (r Reader) Slot(stub, got uint64) (uint64, bool) {
 	s := newState(r.Arch, stub)
 	if r.Arch == arch.I386 {
-		s.regs[3] = value{origin: constant, offset: int64(got)}
+		const ebx = 3
+		s.regs[ebx] = value{origin: constant, offset: int64(got)}
 	}
 	for range 8 {
 		in := r.decode(s.addr)

@@ -22,15 +22,18 @@ type explorer struct {
 	open bool
 	// disputed is set when a path was dropped although it disagreed about sp.
 	disputed bool
-	// dispatch is the state at a jump that could be a switch statement, and
-	// gaps are the instructions that nothing falls into: its possible cases.
+	// dispatch is the state at a jump that could be a switch statement.
 	dispatch *state
-	gaps     []uint64
+	// gaps are the instructions that follow a jump or a return. Any of them
+	// could be a case of that switch.
+	gaps []uint64
 }
 
+// visited is what the first path to an instruction knew there.
 type visited struct {
 	sp    value
 	calls int
+	// again is set once a second path has been let through with sp unknown.
 	again bool
 }
 
@@ -50,12 +53,14 @@ func (e *explorer) run(from uint64) {
 	}
 }
 
+// enterCase queues one more possible case of a switch, and returns false if there is none.
 func (e *explorer) enterCase() bool {
 	if e.dispatch == nil || len(e.gaps) == 0 {
 		return false
 	}
 	s := *e.dispatch
-	s.addr, e.gaps = e.gaps[0], e.gaps[1:]
+	s.addr = e.gaps[0]
+	e.gaps = e.gaps[1:]
 	e.queue = append(e.queue, s)
 	return true
 }
@@ -79,7 +84,7 @@ func (e *explorer) admit(s *state) bool {
 	}
 	// A loop or an alloca makes sp depend on the path, so the code from here on
 	// is run once more without knowing it.
-	*sp = value{origin: realigned + origin(s.addr&0xffffff)}
+	*sp = realignedAt(s.addr)
 	e.seen[s.addr] = visited{again: true}
 	return true
 }
@@ -87,7 +92,8 @@ func (e *explorer) admit(s *state) bool {
 // follow runs one path to its end, and returns false to end the search.
 func (e *explorer) follow(s *state) bool {
 	for e.admit(s) {
-		if e.steps++; e.steps > maxSteps {
+		e.steps++
+		if e.steps > maxSteps {
 			e.open = true
 			return false
 		}
@@ -133,6 +139,7 @@ func (e *explorer) executeMaybe(s *state, in *instruction) {
 	}
 }
 
+// branch queues the paths that go on from a branch, and returns false to end the search.
 func (e *explorer) branch(s *state, in *instruction) bool {
 	next := s.addr + in.size
 	if in.conditional && in.flow != flowCall {
@@ -149,22 +156,36 @@ func (e *explorer) branch(s *state, in *instruction) bool {
 		// A call at the very end of a function never returns.
 		if !e.inside(s.addr) || e.inside(next) {
 			s.forget(^(e.Arch.Preserved | arch.SetOf(e.Arch.SP)))
-			s.addr, s.calls = next, s.calls+1
+			s.addr = next
+			s.calls++
 			e.queue = append(e.queue, *s)
 		}
 	case flowReturn:
-		return e.returned == nil || in.conditional && s.doubtful || e.returned(s, s.get(in.via))
+		// A conditional return after a skipped change of sp has the wrong sp.
+		if e.returned != nil && (!in.conditional || !s.doubtful) {
+			return e.returned(s, s.get(in.via))
+		}
 	case flowJump:
 		if target, ok := e.destination(s, in); ok {
 			s.addr = target
 			e.queue = append(e.queue, *s)
-		} else if e.open = true; e.inside(s.addr) && (e.dispatch == nil || e.dispatch.regs[e.Arch.SP] == initial(e.Arch.SP)) {
-			at := *s
-			e.dispatch = &at
+		} else {
+			e.jumpedAnywhere(s)
 		}
 	case flowNext, flowTrap:
 	}
 	return true
+}
+
+// jumpedAnywhere notes a jump whose target is not known, which may be a switch
+// statement or a tail call. A tail call is made with sp as it was on entry, so
+// such a jump stands for the switch only until another is met.
+func (e *explorer) jumpedAnywhere(s *state) {
+	e.open = true
+	if e.inside(s.addr) && (e.dispatch == nil || e.dispatch.regs[e.Arch.SP] == initial(e.Arch.SP)) {
+		at := *s
+		e.dispatch = &at
+	}
 }
 
 // destination resolves a call or jump that s has just executed.

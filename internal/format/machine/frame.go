@@ -52,7 +52,7 @@ func (r Reader) FromEntry(p Place) Frame {
 	var found *state
 	e := explorer{Reader: r, start: p.Start, end: p.End}
 	e.visit = func(s *state, in *instruction) bool {
-		// A later visit happens only to say that sp depends on the path.
+		// The place is visited again only if sp depends on the path, so the last visit counts.
 		if p.matches(s, in) {
 			at := *s
 			found = &at
@@ -83,6 +83,8 @@ func (r Reader) FromEntry(p Place) Frame {
 	return frame
 }
 
+// hasRecord reports whether the frame pointer points at the caller's frame
+// pointer and the return address. gcc's ARM code points one word higher.
 func (r Reader) hasRecord(s *state, fp arch.Reg) bool {
 	a, word := r.Arch, int64(r.Arch.Word)
 	ret := initial(a.LR)

@@ -14,17 +14,22 @@ type value struct {
 	offset int64
 }
 
-// An origin below arch.NumRegs is that register's first value. One from
-// realigned on is what sp became at some instruction that we cannot follow.
+// An origin is what a value is measured from. One below arch.NumRegs stands for
+// the value that the register of that number had where the analysis began.
 type origin uint32
 
 const (
 	constant origin = 64 + iota
 	unknown
+	// realigned is the first of the origins that realignedAt gives.
 	realigned
 )
 
 var unknownValue = value{origin: unknown}
+
+// realignedAt stands for whatever sp became at an instruction that cannot be
+// followed. Unlike unknownValue, it keeps later pushes at known distances from each other.
+func realignedAt(addr uint64) value { return value{origin: realigned + origin(addr&0xffffff)} }
 
 func initial(reg arch.Reg) value { return value{origin: origin(reg)} }
 
@@ -107,8 +112,7 @@ func (s *state) execute(a *arch.Arch, in *instruction) {
 	}
 	s.forget(in.clobbers)
 	if sp := &s.regs[a.SP]; sp.origin == unknown || sp.loaded {
-		// Later pushes are still at known distances from each other.
-		*sp = value{origin: realigned + origin(s.addr&0xffffff)}
+		*sp = realignedAt(s.addr)
 	}
 }
 
@@ -133,7 +137,7 @@ func (s *state) load(at value) value {
 	return at
 }
 
-// store never writes to the old slice, which other paths share.
+// store remembers a value in memory. It copies the list first, since other paths share it.
 func (s *state) store(at, v value) {
 	if at.origin == unknown || at.loaded {
 		return

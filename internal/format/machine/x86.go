@@ -17,8 +17,9 @@ func isEndBranch(code []byte) bool {
 type x86 struct {
 	*instruction
 	arch *arch.Arch
-	// next is the address after the instruction, and following the byte there.
-	next      uint64
+	// next is the address after the instruction.
+	next uint64
+	// following is the byte at next.
 	following byte
 }
 
@@ -43,7 +44,7 @@ func (in *instruction) decodeX86(a *arch.Arch, code []byte, addr uint64) {
 	}
 }
 
-// decodeX86Safely shields against x86asm indexing past a truncated prefix.
+// decodeX86Safely pads the code, because x86asm panics on bytes that end within a prefix.
 func decodeX86Safely(code []byte, mode int) (x86asm.Inst, error) {
 	var padded [2 * longestInstruction]byte
 	n := copy(padded[:longestInstruction], code)
@@ -54,6 +55,7 @@ func decodeX86Safely(code []byte, mode int) (x86asm.Inst, error) {
 	return inst, err
 }
 
+// amd64Numbers gives the DWARF numbers of the registers, in the order of their encoding.
 var amd64Numbers = [16]arch.Reg{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15}
 
 // register returns the register that an operand is part of, and whether it is all of it.
@@ -97,6 +99,8 @@ func (x x86) address(operand x86asm.Arg) (base arch.Reg, offset int64, ok bool) 
 	return base, offset, ok
 }
 
+// control decodes a branch. Like stack and data, it returns false for an
+// instruction that is not of its kind.
 func (x x86) control(inst *x86asm.Inst) bool {
 	kind := flowJump
 	rel, direct := inst.Args[0].(x86asm.Rel)
@@ -109,7 +113,8 @@ func (x x86) control(inst *x86asm.Inst) bool {
 		x.flow = flowTrap
 		return true
 	case x86asm.CALL:
-		// i386 reads the pc by calling the next instruction, a pop or an add.
+		// i386 code learns its own address by calling the next instruction, which
+		// is then a pop or an add. Such a call only pushes a word.
 		if direct && rel == 0 && x.arch.Word == 4 && (x.following&0xf8 == 0x58 || x.following == 0x81) {
 			x.push(arch.NoReg)
 			return true
@@ -117,15 +122,22 @@ func (x x86) control(inst *x86asm.Inst) bool {
 		kind = flowCall
 	case x86asm.JMP:
 	default:
-		if x.conditional = direct; !direct {
+		// Every other instruction with a relative operand is a conditional jump.
+		if !direct {
 			return false
 		}
+		x.conditional = true
 	}
 	if direct {
 		x.branch(kind, x.next+uint64(int64(rel)))
-	} else if reg, whole := x.register(inst.Args[0]); whole {
+		return true
+	}
+	if reg, whole := x.register(inst.Args[0]); whole {
 		x.branchVia(kind, reg)
-	} else if x.branchVia(kind, scratch); !x.load(scratch, inst.Args[0]) {
+		return true
+	}
+	x.branchVia(kind, scratch)
+	if !x.load(scratch, inst.Args[0]) {
 		x.clobber(scratch)
 	}
 	return true
@@ -175,7 +187,8 @@ func (x x86) data(inst *x86asm.Inst) bool {
 	to, toWhole := x.register(inst.Args[0])
 	from, fromWhole := x.register(inst.Args[1])
 	imm, isImm := inst.Args[1].(x86asm.Imm)
-	switch op := inst.Op; {
+	op := inst.Op
+	switch {
 	case op == x86asm.MOV && toWhole && fromWhole:
 		x.set(to, from, 0)
 	case op == x86asm.MOV && toWhole:
@@ -200,8 +213,8 @@ func (x x86) data(inst *x86asm.Inst) bool {
 	return true
 }
 
-// other forgets what an instruction may write. Implicit writes to scratch
-// registers are left out: nothing is concluded from those.
+// other forgets what an instruction may write. It leaves out implicit writes
+// to registers that a callee need not keep, since no frame is found from those.
 func (x x86) other(inst *x86asm.Inst) {
 	written := inst.Args[:1]
 	switch inst.Op {
