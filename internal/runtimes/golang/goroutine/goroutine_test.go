@@ -54,6 +54,22 @@ func TestOwnGoroutinesAreFound(t *testing.T) {
 	}
 }
 
+// This package's own lists are in the test's data, and must not pass for the runtime's.
+func TestOwnWaitReasonIsTheRuntimes(t *testing.T) {
+	r, err := Open(self(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The main goroutine receives from this test, and may not have parked yet.
+	state := "running"
+	for state == "running" || state == "runnable" {
+		state = r.State(&r.ReadBatch(r.List())[0].G)
+	}
+	if state != "chan receive" {
+		t.Fatalf("the main goroutine is in %q", state)
+	}
+}
+
 // FuzzRuntime lets the target lie: it overwrites part of some reads.
 func FuzzRuntime(f *testing.F) {
 	honest := self(f)

@@ -3,6 +3,7 @@ package goroutine
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // These are values of a goroutine's status.
@@ -34,12 +35,13 @@ var statusNames = []string{
 }
 
 // firstReasons is the start of runtime.waitReasonStrings. The rest is numbered
-// anew in each release, and so is read from the target.
-var firstReasons = []string{"", "GC assist marking", "IO wait"}
+// anew in each release, and so is read from the target. It is one string,
+// because an array would itself be found when the target is a gostack.
+const firstReasons = ",GC assist marking,IO wait"
 
 var (
 	errUnknownStatuses = errors.New("its goroutine states are not numbered as in Go 1.18 to 1.27")
-	errUnknownReasons  = errors.New("its goroutines have no wait reasons: their list is not as in Go 1.18 to 1.27")
+	errUnknownReasons  = errors.New("its goroutines have no wait reasons: the runtime's list of them was not recognised")
 )
 
 // learnStates checks the runtime's numbering of statuses, which decides whose
@@ -47,17 +49,18 @@ var (
 func (r *Runtime) learnStates() error {
 	start := r.Table.Data.Start + r.Bias
 	data := r.bytes(start, min(r.Table.Data.End-r.Table.Data.Start, maxScan))
-	if _, found := r.findStrings(data, statusNames); !found {
+	if len(r.findStrings(data, statusNames)) == 0 {
 		return errUnknownStatuses
 	}
-	if offset, found := r.findStrings(data, firstReasons); found {
-		r.reasonsAt = start + offset
+	// A debugger may hold a copy of the list, with the numbers of another release.
+	if offsets := r.findStrings(data, strings.Split(firstReasons, ",")); len(offsets) == 1 {
+		r.reasonsAt = start + offsets[0]
 	}
 	return nil
 }
 
-// findStrings returns the offset in data of an array that starts with some strings.
-func (p *Program) findStrings(data []byte, want []string) (offset uint64, found bool) {
+// findStrings returns the offsets in data of the arrays that start with some strings.
+func (p *Program) findStrings(data []byte, want []string) (offsets []uint64) {
 	word := p.word()
 	matches := func(array []byte) bool {
 		// Lengths come first, because comparing them needs no read.
@@ -74,12 +77,14 @@ func (p *Program) findStrings(data []byte, want []string) (offset uint64, found 
 		return true
 	}
 	size := 2 * word * uint64(len(want))
+	secondLength := uint64(len(want[1]))
 	for at := uint64(0); at+size <= uint64(len(data)); at += word {
-		if matches(data[at:]) {
-			return at, true
+		// Nearly every place fails the first test, which keeps the search quick.
+		if data[at+3*word] == byte(secondLength) && matches(data[at:]) {
+			offsets = append(offsets, at)
 		}
 	}
-	return 0, false
+	return offsets
 }
 
 // StatusName returns the runtime's word for a status.
