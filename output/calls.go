@@ -130,7 +130,7 @@ func (t *callTree) addTotal(total *stack.Total) int32 {
 		node = t.child(node, t.name(pairs(tags)))
 	}
 	if node = t.child(node, t.name(thread.Of.Name)); thread.Goroutines {
-		node = t.child(node, t.name("[goroutines]"))
+		node = t.child(node, t.name("["+thread.Name+"]"))
 	}
 	if len(total.Labels) > 0 {
 		node = t.child(node, t.name(pairs(total.Labels)))

@@ -52,6 +52,9 @@ func (p *printer) frameText(f *stack.Frame) string {
 			marks = append(marks, "+"+f.Offset.String())
 		}
 	}
+	if f.Language != "" {
+		marks = append(marks, Escape(string(f.Language)))
+	}
 	if f.Inlined {
 		marks = append(marks, "inlined")
 	}

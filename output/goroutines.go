@@ -30,34 +30,21 @@ func (p *printer) goroutine(g *stack.Goroutine) {
 	if more := len(g.MoreLabels) - mostSets; more > 0 {
 		p.note("and ", count(more, "more set"), " of labels")
 	}
-	if g.End == stack.NotCaptured {
-		p.note(p.paint(yellow, "not captured: "+Escape(g.Note)))
-	} else {
-		if g.Note != "" {
-			p.note(p.paint(yellow, Escape(g.Note)))
-		}
-		p.frames("    ", 0, g.Frames)
-		p.end(g.End)
-	}
+	p.taskStack(g.Frames, g.End, g.Note)
 	if c := g.CreatedBy; c != nil {
 		p.note("created by ", cmp.Or(Escape(c.Function), c.PC.String()), p.where(c))
 	}
 }
 
 func goroutineIDs(ids []uint64) string {
-	const most = 3
 	var names []string
-	for _, id := range ids[:min(len(ids), most)] {
+	for _, id := range ids[:min(len(ids), mostListed)] {
 		names = append(names, strconv.FormatUint(id, 10))
 	}
-	if len(ids) > most {
-		names = append(names, strconv.Itoa(len(ids)-most)+" more")
+	if len(ids) > 1 {
+		return "goroutines " + someOf(names, len(ids))
 	}
-	last := len(names) - 1
-	if last < 1 {
-		return "goroutine " + strings.Join(names, "")
-	}
-	return "goroutines " + strings.Join(names[:last], ", ") + " and " + names[last]
+	return "goroutine " + someOf(names, len(ids))
 }
 
 func waitRange(least, most int64) string {

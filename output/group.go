@@ -1,7 +1,6 @@
 package output
 
 import (
-	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,14 +35,8 @@ func (t *tally[T]) ranked() [][]T {
 func (p *printer) groupedThreads(threads []*stack.Thread) {
 	var stacks tally[*stack.Thread]
 	for _, t := range threads {
-		key := []byte(t.End)
-		for _, f := range t.Kernel {
-			key = append(append(key, f.Function...), 0)
-		}
-		for _, f := range t.Frames {
-			key = binary.LittleEndian.AppendUint64(key, uint64(f.PC))
-			key = strconv.AppendBool(key, guessed(&f))
-		}
+		key := stack.AppendKey(nil, t.Kernel, stack.Complete)
+		key = stack.AppendKey(key, t.Frames, t.End)
 		stacks.add(string(key), t)
 	}
 	for _, group := range stacks.ranked() {

@@ -43,7 +43,7 @@ func processName(p *stack.Profiled) string {
 func threadName(t *stack.Sampled) string {
 	switch {
 	case t.Goroutines:
-		return "goroutines of " + processName(t.Of)
+		return Escape(t.Name) + " of " + processName(t.Of)
 	case t.TID == 0:
 		return "threads called " + quote(t.Name)
 	}

@@ -95,6 +95,9 @@ func (p *printer) header(s *stack.Snapshot, process *stack.Process) {
 	if goroutines > 0 {
 		facts += ", " + count(goroutines, "goroutine")
 	}
+	if tasks := countTasks(process); tasks > 0 {
+		facts += ", " + count(tasks, "task")
+	}
 	if process.Signal == nil {
 		facts += ", longest pause " + microseconds(process.LongestPauseUS)
 	}
@@ -153,6 +156,10 @@ func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
 		p.line()
 		p.goroutine(g)
 	}
+	for _, g := range process.Tasks {
+		p.line()
+		p.tasks(g)
+	}
 }
 
 func (p *printer) watchSummary(s *stack.Snapshot, process *stack.Process) {
@@ -202,6 +209,9 @@ func (p *printer) threadStack(t *stack.Thread) {
 // threadNotes returns the lines between a thread's header and its frames.
 func threadNotes(t *stack.Thread) []string {
 	lines := []string{waitText(t)}
+	if t.RuntimeName != "" && t.RuntimeName != t.Name {
+		lines = append(lines, "its language calls it "+quote(t.RuntimeName))
+	}
 	if t.Watch != nil {
 		lines = append(lines, Escape(string(t.Watch.Progress))+" ("+percent(t.Watch.CPU)+" CPU)")
 	}

@@ -26,6 +26,9 @@ type Frame struct {
 	Exact bool `json:"exact,omitempty"`
 	// Signal marks the frame that the kernel pushed to call a signal handler.
 	Signal bool `json:"signal,omitempty"`
+	// Language is set on a frame of an interpreter or a virtual machine. Such a
+	// frame comes before the native frame that runs it, and has that frame's PC.
+	Language Language `json:"language,omitempty"`
 	// StartLine is the line on which the function is declared, if that is known.
 	StartLine int `json:"start_line,omitempty"`
 	// FunctionOffset is the Offset at which a function without a name starts,

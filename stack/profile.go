@@ -59,7 +59,8 @@ type Program struct {
 }
 
 // A Track is a thread while it has one name, or the goroutines of a process
-// that are on no thread.
+// that are on no thread. Another language's tasks count as goroutines, and
+// Name says what they are.
 type Track struct {
 	ID         int    `json:"id"`
 	Process    int    `json:"process"`

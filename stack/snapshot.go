@@ -41,6 +41,7 @@ type Process struct {
 	Task       *Task        `json:"task,omitempty"`
 	Threads    []*Thread    `json:"threads"`
 	Goroutines []*Goroutine `json:"goroutines"`
+	Tasks      []*TaskGroup `json:"tasks,omitempty"`
 	Modules    []Module     `json:"modules"`
 }
 

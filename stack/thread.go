@@ -11,6 +11,8 @@ type Thread struct {
 	Name    string  `json:"name"`
 	State   string  `json:"state"`
 	Capture Capture `json:"capture"`
+	// RuntimeName is the name that the thread's language gave it.
+	RuntimeName string `json:"runtime_name,omitempty"`
 	// Note says why the thread was not stopped.
 	Note string `json:"note,omitempty"`
 	Wait *Wait  `json:"wait,omitempty"`

@@ -16,6 +16,7 @@ import (
 
 	"gostack/internal/cli/demo"
 	"gostack/internal/delve"
+	"gostack/internal/host"
 	"gostack/internal/supervise"
 	"gostack/output"
 )
@@ -93,7 +94,7 @@ func Main(args []string) int {
 	if len(args) > 1 && args[1] == generateArgument {
 		return generate(args[2:])
 	}
-	tuneRuntime()
+	host.Prepare()
 	if name := filepath.Base(args[0]); name == "pstack" || name == "gstack" {
 		return pstack(name, args[1:])
 	}
@@ -127,19 +128,6 @@ func (c *command) title() string {
 		return "gostack"
 	}
 	return "gostack " + c.name
-}
-
-// tuneRuntime keeps the Go runtime from making a held thread wait for us.
-func tuneRuntime() {
-	// A tracer must never queue behind goroutines that read DWARF.
-	const spare = 4
-	runtime.GOMAXPROCS(min(runtime.NumCPU(), 8) + spare)
-	// The first collection comes at 32 MB in place of 4, after most dumps have
-	// ended. It restores the usual pace.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(800)
-		runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, 100)
-	}
 }
 
 func newApp(line commandLine, end *ending) *ucli.App {

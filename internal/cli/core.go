@@ -8,8 +8,10 @@ import (
 	"os"
 	"time"
 
-	"gostack/internal/snapshot"
+	"gostack/internal/dump"
+	"gostack/internal/source"
 	"gostack/internal/source/core"
+	"gostack/internal/target"
 	"gostack/stack"
 )
 
@@ -52,7 +54,7 @@ func dumpCore(in *invocation) (int, error) {
 	return exitOK, to.writeSnapshots(result)
 }
 
-func (in *invocation) readCore(ctx context.Context, session *snapshot.Session) (*stack.Snapshot, error) {
+func (in *invocation) readCore(ctx context.Context, session *target.Session) (*stack.Snapshot, error) {
 	image, err := openCore(ctx, in.args[0])
 	if err != nil {
 		return nil, err
@@ -64,7 +66,7 @@ func (in *invocation) readCore(ctx context.Context, session *snapshot.Session) (
 		}
 	}
 	header := image.Process()
-	result, failures := session.DumpImage(ctx, image, header, in.request())
+	result, failures := dump.Image(ctx, session, source.Image{Memory: image, Threads: image}, header, in.request())
 	if len(failures) > 0 {
 		return nil, failures[0].Err
 	}

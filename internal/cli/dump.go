@@ -10,9 +10,12 @@ import (
 	"strings"
 
 	"gostack/internal/cli/demo"
+	"gostack/internal/dump"
 	"gostack/internal/procfs"
-	"gostack/internal/snapshot"
+	"gostack/internal/runtimes/all"
+	"gostack/internal/source"
 	"gostack/internal/source/live"
+	"gostack/internal/target"
 	"gostack/output"
 	"gostack/stack"
 )
@@ -24,7 +27,7 @@ var dumpCommand = command{
 		"could disturb is read without a stop. A thread id stands for its process.\n" +
 		"Flags may come before or after the arguments. A bare number as a duration means seconds.",
 	flags: []flagGroup{outputFlags, processFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
-	run:   dump,
+	run:   dumpProcesses,
 }
 
 var demoCommand = command{
@@ -41,7 +44,7 @@ var demoCommand = command{
 		}
 		defer end()
 		in.args = []string{strconv.Itoa(pid)}
-		return dump(in)
+		return dumpProcesses(in)
 	},
 }
 
@@ -106,7 +109,7 @@ func (s *selection) add(pids ...int) {
 	}
 }
 
-func dump(in *invocation) (int, error) {
+func dumpProcesses(in *invocation) (int, error) {
 	to, session, err := in.prepare(os.Stdout)
 	if err != nil {
 		return 0, err
@@ -124,7 +127,7 @@ func dump(in *invocation) (int, error) {
 	}
 	ctx, cancel := in.withDeadline(context.Background())
 	defer cancel()
-	result, failures := session.Dump(ctx, chosen.pids, in.request())
+	result, failures := dump.Live(ctx, session, chosen.pids, in.request())
 	chosen.report(result, failures)
 	if len(result.Processes) == 0 {
 		return exitFailed, nil
@@ -137,9 +140,9 @@ func dump(in *invocation) (int, error) {
 
 // report says which processes could not be dumped. It is no failure that one
 // which we found by ourselves has exited, or that only others have the wanted thread.
-func (s *selection) report(result *stack.Snapshot, failures []snapshot.Failure) {
+func (s *selection) report(result *stack.Snapshot, failures []dump.Failure) {
 	for _, f := range failures {
-		excused := errors.Is(f.Err, live.ErrGone) && !s.named[f.PID] || errors.Is(f.Err, snapshot.ErrNoThreads)
+		excused := errors.Is(f.Err, source.ErrGone) && !s.named[f.PID] || errors.Is(f.Err, dump.ErrNoThreads)
 		if !excused || len(result.Processes) == 0 {
 			s.fail(fmt.Sprintf("cannot dump %d: %v", f.PID, f.Err))
 		}
@@ -163,10 +166,10 @@ func pstack(name string, args []string) int {
 		fmt.Fprintln(os.Stderr, usage)
 		return exitFailed
 	}
-	session := snapshot.NewSession(snapshot.Options{Goroutines: snapshot.None}, func(string) {})
+	session := target.NewSession(target.Options{Open: live.OpenImage, Runtimes: all.Plugs(), Tasks: target.NoTasks}, func(string) {})
 	ctx, cancel := in.withDeadline(context.Background())
 	defer cancel()
-	result, failures := session.Dump(ctx, chosen.pids, snapshot.Request{})
+	result, failures := dump.Live(ctx, session, chosen.pids, dump.Request{})
 	chosen.report(result, failures)
 	if output.Text(os.Stdout, result, output.TextOptions{Pstack: true}) != nil || chosen.failed {
 		return exitFailed

@@ -12,7 +12,7 @@ import (
 
 	"gostack/internal/profile"
 	"gostack/internal/profile/saved"
-	"gostack/internal/snapshot"
+	"gostack/internal/target"
 	"gostack/output"
 	"gostack/stack"
 )
@@ -31,7 +31,7 @@ var reportCommand = command{
 type reporter struct {
 	*invocation
 	// namer is nil unless a flag says where to find names.
-	namer *snapshot.Namer
+	namer *target.Namer
 	// modules are those of the profile that is being read.
 	modules         []stack.Module
 	profiles, ticks int
@@ -157,6 +157,9 @@ func (r *reporter) amendDump(d *stack.Snapshot) {
 		moduleOf := func(f *stack.Frame) *stack.Module { return profile.ModuleOf(f, p.Modules) }
 		for _, t := range p.Threads {
 			t.Frames = r.named(t.Frames, moduleOf)
+		}
+		for _, g := range p.Tasks {
+			g.Frames = r.named(g.Frames, moduleOf)
 		}
 		for _, g := range p.Goroutines {
 			if g.Frames = r.named(g.Frames, moduleOf); g.CreatedBy != nil {

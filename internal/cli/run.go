@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gostack/internal/dump"
 	"gostack/internal/supervise"
 	"gostack/stack"
 )
@@ -50,7 +51,7 @@ func run(in *invocation) (int, error) {
 	request.Lineage = true
 	var dumps []*stack.Snapshot
 	options.Dump = func(ctx context.Context, reason string, pids []int) {
-		result, failures := session.Dump(ctx, pids, request)
+		result, failures := dump.Live(ctx, session, pids, request)
 		result.Notes = slices.Insert(result.Notes, 0, reason)
 		dumps = append(dumps, result)
 		// The file comes first, since the log may be a pipe that nobody reads.

@@ -8,15 +8,18 @@ import (
 	"slices"
 	"time"
 
+	"gostack/internal/dump"
 	"gostack/internal/module/debuginfod"
-	"gostack/internal/snapshot"
+	"gostack/internal/runtimes/all"
 	"gostack/internal/source"
+	"gostack/internal/source/live"
+	"gostack/internal/target"
 	"gostack/walk"
 )
 
 // prepare does what every command starts with: it checks the output, and then
 // opens a session, which the caller must close.
-func (s *settings) prepare(standard *os.File) (*destination, *snapshot.Session, error) {
+func (s *settings) prepare(standard *os.File) (*destination, *target.Session, error) {
 	to, err := s.destination(standard)
 	if err != nil {
 		return nil, nil, err
@@ -25,16 +28,24 @@ func (s *settings) prepare(standard *os.File) (*destination, *snapshot.Session, 
 	return to, session, err
 }
 
+// The meanings of the values of --stop, --goroutines and --unwind.
+var (
+	stopModes   = map[string]source.Stop{"each": source.StopEach, "all": source.StopAll, "none": source.StopNone}
+	taskModes   = map[string]target.Tasks{"grouped": target.GroupedTasks, "all": target.AllTasks, "none": target.NoTasks}
+	unwindModes = map[string]walk.Unwind{"auto": walk.Auto, "fp": walk.FramePointers, "cfi": walk.Tables}
+)
+
 // session turns the settings into a pipeline.
-func (s *settings) session() (*snapshot.Session, error) {
-	options := snapshot.Options{
-		Stop:       map[string]source.Stop{"each": source.StopEach, "all": source.StopAll, "none": source.StopNone}[s.stop],
-		Goroutines: map[string]snapshot.Goroutines{"grouped": snapshot.Grouped, "all": snapshot.All, "none": snapshot.None}[s.goroutines],
-		Kernel:     s.sample().Kernel, KernelDepth: s.kernelDepth,
-		Walk:    walk.Options{Depth: s.depth, Unwind: map[string]walk.Unwind{"auto": walk.Auto, "fp": walk.FramePointers, "cfi": walk.Tables}[s.unwind]},
+func (s *settings) session() (*target.Session, error) {
+	options := target.Options{
+		Open: live.OpenImage, Runtimes: all.Plugs(),
+		Stop: stopModes[s.stop], Tasks: taskModes[s.goroutines],
+		Kernel: s.sample().Kernel, KernelDepth: s.kernelDepth,
+		Walk:    walk.Options{Depth: s.depth, Unwind: unwindModes[s.unwind]},
 		Symbols: s.symbols, Search: s.search,
 	}
-	if options.Symbols.Delve = s.symbolizer == "delve"; options.Symbols.Delve && s.symbols.NoLines {
+	options.Symbols.Delve = s.symbolizer == "delve"
+	if options.Symbols.Delve && s.symbols.NoLines {
 		return nil, misuse("--symbolizer delve reads DWARF, which --no-lines forbids; drop one of them")
 	}
 	if len(s.tids)+len(s.patterns) > 0 {
@@ -47,9 +58,10 @@ func (s *settings) session() (*snapshot.Session, error) {
 		if err != nil {
 			return nil, misuse("--debuginfod: " + err.Error())
 		}
-		client.Progress, options.Search.Debuginfod = reportDownload, client
+		client.Progress = reportDownload
+		options.Search.Debuginfod = client
 	}
-	return snapshot.NewSession(options, say), nil
+	return target.NewSession(options, say), nil
 }
 
 func reportDownload(label string, done, total int64) {
@@ -62,8 +74,8 @@ func reportDownload(label string, done, total int64) {
 }
 
 // request says what a dump holds.
-func (s *settings) request() snapshot.Request {
-	r := snapshot.Request{Lineage: s.tree, NoArgs: s.noArgs, Watch: s.watch, Sample: s.sample(), Tags: s.tags}
+func (s *settings) request() dump.Request {
+	r := dump.Request{Lineage: s.tree, NoArgs: s.noArgs, Watch: s.watch, Sample: s.sample(), Tags: s.tags}
 	r.Sample.Thread = true
 	return r
 }

@@ -18,7 +18,9 @@ type Catalog struct {
 	starts    []stack.Address
 	locations map[string]int
 	stacks    map[string]int
-	key       []byte
+	// lastLocation and lastStack are the highest ids so far.
+	lastLocation, lastStack int
+	key                     []byte
 }
 
 type moduleKey struct{ path, buildID string }
@@ -28,8 +30,18 @@ func NewCatalog(emit func(*stack.Record)) *Catalog {
 	return &Catalog{emit: emit, modules: map[moduleKey]int{}, locations: map[string]int{}, stacks: map[string]int{}}
 }
 
-// Stacks returns the number of distinct stacks.
-func (c *Catalog) Stacks() int { return len(c.stacks) }
+// Trim forgets the stacks or the locations if there are very many, as a long
+// profile of a busy program has. One that comes up again then gets a second id,
+// and a reader adds the two up.
+func (c *Catalog) Trim() {
+	const mostStacks, mostLocations = 64 << 10, 128 << 10
+	if len(c.locations) > mostLocations {
+		c.locations = map[string]int{}
+	}
+	if len(c.stacks) > mostStacks {
+		c.stacks = map[string]int{}
+	}
+}
 
 // Stack returns the id of a stack whose frames point into some modules.
 func (c *Catalog) Stack(frames []stack.Frame, modules []stack.Module, end stack.End) int {
@@ -76,13 +88,16 @@ func (c *Catalog) location(module int, frames []stack.Frame) int {
 	key := binary.AppendUvarint(binary.AppendUvarint(c.key[:0], uint64(module)), uint64(pc))
 	for i := range frames {
 		f := &frames[i]
+		key = appendText(key, string(f.Language))
 		key = binary.AppendVarint(appendText(appendText(key, f.Function), f.File), int64(f.Line))
 		key = append(key, bit(f.Exact), bit(f.Guessed), bit(f.FoundBy == stack.ByGuess), bit(f.FoundBy == stack.ByKernel))
 	}
 	c.key = key
 	id := c.locations[string(key)]
 	if id == 0 {
-		id, frames = len(c.locations)+1, slices.Clone(frames)
+		c.lastLocation++
+		id = c.lastLocation
+		frames = slices.Clone(frames)
 		c.locations[string(key)] = id
 		for i := range frames {
 			frames[i].PC = pc
@@ -100,7 +115,8 @@ func (c *Catalog) path(locations []int, end stack.End) int {
 	c.key = key
 	id := c.stacks[string(key)]
 	if id == 0 {
-		id = len(c.stacks) + 1
+		c.lastStack++
+		id = c.lastStack
 		c.stacks[string(key)] = id
 		c.emit(&stack.Record{Stack: &stack.Path{ID: id, Locations: locations, End: end}})
 	}

@@ -61,6 +61,7 @@ func (s *Sum) addStacks(process int, p *stack.Process) {
 			}
 		}
 	}
+	s.addTasks(process, p)
 	for _, t := range p.Threads {
 		track := s.addTrack(&stack.Track{Process: process, TID: t.TID, Name: t.Name})
 		s.addGauges(&stack.Gauges{Thread: len(s.tracks), Sched: t.Sched, Counters: t.Counters})
@@ -69,6 +70,21 @@ func (s *Sum) addStacks(process int, p *stack.Process) {
 			sample.Syscall, sample.Wait = t.Wait.Syscall, output.WaitObject(t.Wait, p.PID)
 		}
 		s.count(s.total(track, s.catalog.Stack(slices.Concat(t.Kernel, t.Frames), p.Modules, t.End), &sample), 1)
+	}
+}
+
+// addTasks leaves out a task that is on a thread, since that thread shows it.
+func (s *Sum) addTasks(process int, p *stack.Process) {
+	tracks := map[stack.Language]int{}
+	for _, g := range p.Tasks {
+		if g.TID != 0 {
+			continue
+		}
+		if tracks[g.Language] == 0 {
+			tracks[g.Language] = s.addTrack(&stack.Track{Process: process, Name: g.Language.TaskTrack(), Goroutines: true})
+		}
+		id := s.catalog.Stack(g.Frames, p.Modules, g.End)
+		s.count(s.total(tracks[g.Language], id, &stack.Sample{State: g.State}), int64(len(g.IDs)))
 	}
 }
 

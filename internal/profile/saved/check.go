@@ -28,8 +28,8 @@ func checkDump(d *stack.Snapshot) error {
 		return errNotOurs
 	}
 	for _, p := range d.Processes {
-		if p == nil || slices.Contains(p.Threads, nil) || slices.Contains(p.Goroutines, nil) {
-			return errors.New("a process, thread or goroutine is null")
+		if p == nil || slices.Contains(p.Threads, nil) || slices.Contains(p.Goroutines, nil) || slices.Contains(p.Tasks, nil) {
+			return errors.New("a process, thread, goroutine or task is null")
 		}
 	}
 	return checkTime(d.Time)

@@ -1,78 +1,153 @@
-// Package perfmap reads /tmp/perf-PID.map, in which a JIT names the code that
-// it generates, a line each: start, size and name.
+// Package perfmap is a plug for any JIT that writes /tmp/perf-PID.map, in which
+// it names the code that it generates, a line each: start, size and name. It
+// only names that code, and leaves the walk through it to frame pointers.
 package perfmap
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
+	"fmt"
 	"io"
-	"slices"
-	"strconv"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gostack/internal/procfs"
+	"gostack/internal/runtimes"
 )
+
+const hint = "generated code has no names; start node with --perf-basic-prof, or a JVM with -XX:+PreserveFramePointer " +
+	"and then run \"jcmd PID Compiler.perfmap\", or python with -X perf"
 
 const (
-	// MaxEntries bounds the memory for one map. Later entries push out the oldest.
-	MaxEntries = 2 << 20
-	maxLine    = 4096
+	// maxRead bounds how much of a map is read at once: its end, which is newest.
+	maxRead = 256 << 20
+	// updatePeriod is how often a profile looks for new lines.
+	updatePeriod = time.Second
 )
 
-type entry struct {
-	start, size uint64
-	name        string
+type plug struct {
+	runtimes.Absent
+	process runtimes.Process
+	names   Map
+	// file is how the map was at the last read, or nil.
+	file os.FileInfo
+	// looked is when the map was last sought. It is zero until generated code is met.
+	looked time.Time
+	// given has the names that were handed out, to tell when one has changed.
+	given map[uint64]string
 }
 
-// A Map holds the entries read so far. The zero value is empty.
-type Map struct {
-	entries []entry
-	// Offset is how far the file has been read, in whole lines.
-	Offset int64
+// New implements runtimes.Plug.
+func New(process runtimes.Process) runtimes.Runtime {
+	return &plug{process: process, given: map[uint64]string{}}
 }
 
-// Read adds the lines of r, and skips those that make no sense. A last line
-// without a newline may be half written, and is left for the next time.
-func (m *Map) Read(r io.Reader) {
-	lines := bufio.NewReaderSize(r, maxLine)
-	for long := false; ; {
-		line, err := lines.ReadSlice('\n')
-		full := errors.Is(err, bufio.ErrBufferFull)
-		if err != nil && !full {
-			return
-		}
-		if !long {
-			m.add(bytes.TrimSpace(line))
-		}
-		m.Offset += int64(len(line))
-		long = full
+// NameCode implements runtimes.Runtime.
+func (p *plug) NameCode(addr uint64) string {
+	if p.looked.IsZero() {
+		p.read()
 	}
+	name, given := p.given[addr]
+	if !given {
+		name = p.names.Name(addr)
+		p.given[addr] = name
+	}
+	return name
 }
 
-func (m *Map) add(line []byte) {
-	var numbers [2]uint64
-	for i := range numbers {
-		field, rest, _ := bytes.Cut(line, []byte(" "))
-		n, err := strconv.ParseUint(string(bytes.TrimPrefix(field, []byte("0x"))), 16, 64)
-		if err != nil {
-			return
-		}
-		numbers[i], line = n, bytes.TrimLeft(rest, " ")
-	}
-	if len(line) == 0 {
+// Begin implements runtimes.Runtime. It catches up with the map during a profile.
+func (p *plug) Begin(round runtimes.Round) {
+	due := round.Repeated && !p.looked.IsZero() && time.Since(p.looked) > updatePeriod
+	if !due || !p.read() {
 		return
 	}
-	if len(m.entries) == MaxEntries {
-		m.entries = slices.Delete(m.entries, 0, MaxEntries/2)
-	}
-	m.entries = append(m.entries, entry{numbers[0], numbers[1], string(line)})
-}
-
-// Name returns the name of the code at an address, or "". A JIT reuses its
-// memory, so the last entry wins.
-func (m *Map) Name(addr uint64) string {
-	for i := len(m.entries) - 1; i >= 0; i-- {
-		if e := &m.entries[i]; addr >= e.start && addr-e.start < e.size {
-			return e.name
+	for addr, name := range p.given {
+		if p.names.Name(addr) != name {
+			clear(p.given)
+			p.process.Forget()
+			return
 		}
 	}
-	return ""
+}
+
+// read reads what is new in the map, and reports whether anything was.
+func (p *plug) read() bool {
+	p.looked = time.Now()
+	if p.process.Image().Kernel == nil {
+		return false // The map of a process that left a core may be anyone's by now.
+	}
+	file, info, err := p.open()
+	if errors.Is(err, fs.ErrNotExist) {
+		p.process.Warn(hint)
+		return false
+	}
+	if err != nil {
+		p.process.Warn("generated code has no names: " + err.Error())
+		return false
+	}
+	defer file.Close()
+	if p.file != nil && info.Size() == p.file.Size() && info.ModTime().Equal(p.file.ModTime()) {
+		return false
+	}
+	if p.file != nil && !p.continues(file, info) {
+		p.names = Map{}
+	}
+	p.file = info
+	p.names.Offset = max(p.names.Offset, info.Size()-maxRead)
+	p.names.Read(io.NewSectionReader(file, p.names.Offset, info.Size()-p.names.Offset))
+	return true
+}
+
+// continues reports whether the map has only grown since the last read. node
+// appends to its map, and a JVM writes it anew.
+func (p *plug) continues(file *os.File, info os.FileInfo) bool {
+	var last [1]byte
+	_, _ = file.ReadAt(last[:], max(p.names.Offset-1, 0)) // A failure leaves no newline there.
+	return os.SameFile(p.file, info) && info.Size() > p.file.Size() && last[0] == '\n'
+}
+
+// open opens the map, if the process can have written it. /tmp is open to
+// every user, and outlasts every process.
+func (p *plug) open() (*os.File, os.FileInfo, error) {
+	image := p.process.Image()
+	proc := image.Kernel.Proc()
+	status := proc.Dir.Status()
+	file, err := image.Root().Open(fmt.Sprintf("/tmp/perf-%d.map", status.InnerID()))
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		err = checkOrigin(file, info, status.Number("Uid"), age(proc.Stat))
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+func checkOrigin(file *os.File, info os.FileInfo, uid uint64, processAge time.Duration) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
+		return err
+	}
+	// Some file systems keep times to a second or two.
+	const slack = 2 * time.Second
+	switch {
+	case stat.Uid != 0 && uint64(stat.Uid) != uid:
+		return fmt.Errorf("%s belongs to another user", file.Name())
+	case time.Since(info.ModTime()) > processAge+slack:
+		return fmt.Errorf("%s was left by an earlier process with the same id", file.Name())
+	}
+	return nil
+}
+
+// age returns how long ago a process started.
+func age(stat procfs.Stat) time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // Every kernel that we support has this clock.
+	return time.Duration(now.Nano()) - time.Duration(stat.StartTime)*procfs.TickMS*time.Millisecond
 }

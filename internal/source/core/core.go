@@ -102,9 +102,6 @@ func (c *Core) Mappings() (source.Mappings, error) { return c.mappings, nil }
 // Root implements source.Source. A core's paths are taken to be this machine's.
 func (c *Core) Root() *rootfs.Root { return c.root }
 
-// Uptime implements source.Source. A core has no clock.
-func (c *Core) Uptime() time.Duration { return 0 }
-
 // TIDs implements source.Source.
 func (c *Core) TIDs() ([]int, error) {
 	tids := make([]int, len(c.threads))

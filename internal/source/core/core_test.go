@@ -105,7 +105,7 @@ func TestSystemCallsAreRecoveredFromRegisters(t *testing.T) {
 			}
 			return code[addr-svc64:][:n]
 		}
-		if got := captureWith(c, text)[0]; got.State != test.state || got.Call != test.call {
+		if got := captureWith(c, text)[0]; string(got.State) != test.state || got.Call != test.call {
 			t.Errorf("%s, %s: %s in %+v; want %s in %+v", test.arch, test.name, got.State, got.Call, test.state, test.call)
 		}
 	}

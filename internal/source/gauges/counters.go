@@ -60,7 +60,8 @@ func (c *Counter) Read() *stack.Counters {
 		var data [24]byte
 		_, _ = unix.Read(fd, data[:])
 		count, enabled, running := decode.Uint(data[:], 0, 8), decode.Uint(data[:], 8, 8), decode.Uint(data[:], 16, 8)
-		if counts[i] = count; running > 0 && running < enabled {
+		counts[i] = count
+		if running > 0 && running < enabled {
 			counts[i] = uint64(float64(count) * float64(enabled) / float64(running))
 		}
 	}

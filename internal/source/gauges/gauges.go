@@ -15,8 +15,37 @@ type Set struct {
 	Kernel, Thread, Sched, Memory, Task, System, Counters bool
 }
 
-// Sched reads a thread's figures from a task directory, or returns nil.
-func Sched(tasks procfs.Dir, tid int) *stack.Sched {
+// OfHost reads the state of the host, or returns nil if the set does not ask for it.
+func (s Set) OfHost() *stack.System {
+	if !s.System {
+		return nil
+	}
+	return readSystem()
+}
+
+// OfProcess reads those figures of a process that the set asks for.
+func (s Set) OfProcess(proc procfs.Process) stack.Gauges {
+	var g stack.Gauges
+	if s.Memory {
+		g.Memory = readMemory(proc.Dir)
+	}
+	if s.Task {
+		g.Task = readTask(proc.Dir)
+	}
+	return g
+}
+
+// OfThread reads those figures of a thread that the set asks for. counter may be nil.
+func (s Set) OfThread(proc procfs.Process, tid int, counter *Counter) stack.Gauges {
+	g := stack.Gauges{Counters: counter.Read()}
+	if s.Sched {
+		g.Sched = readSched(proc.Tasks, tid)
+	}
+	return g
+}
+
+// readSched reads a thread's figures from a task directory, or returns nil.
+func readSched(tasks procfs.Dir, tid int) *stack.Sched {
 	stat, err := tasks.Stat(strconv.Itoa(tid) + "/stat")
 	if err != nil {
 		return nil
@@ -29,8 +58,8 @@ func Sched(tasks procfs.Dir, tid int) *stack.Sched {
 	}
 }
 
-// Memory reads a process's use of memory, or returns nil.
-func Memory(process procfs.Dir) *stack.Memory {
+// readMemory reads a process's use of memory, or returns nil.
+func readMemory(process procfs.Dir) *stack.Memory {
 	stat, err := process.Stat("stat")
 	if err != nil || stat.ProcessDead() {
 		return nil
@@ -42,8 +71,8 @@ func Memory(process procfs.Dir) *stack.Memory {
 	}
 }
 
-// Task reads a process's totals, or returns nil.
-func Task(process procfs.Dir) *stack.Task {
+// readTask reads a process's totals, or returns nil.
+func readTask(process procfs.Dir) *stack.Task {
 	stat, err := process.Stat("stat")
 	if err != nil {
 		return nil
@@ -55,8 +84,8 @@ func Task(process procfs.Dir) *stack.Task {
 	}
 }
 
-// System reads the state of the host.
-func System() *stack.System {
+// readSystem reads the state of the host.
+func readSystem() *stack.System {
 	memory := procfs.Fields(procfs.Root.Text("/proc/meminfo"))
 	s := &stack.System{TotalBytes: memory.Number("MemTotal") << 10, AvailableBytes: memory.Number("MemAvailable") << 10}
 	for i, field := range strings.Fields(procfs.Root.Text("/proc/loadavg")) {

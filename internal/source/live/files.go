@@ -6,7 +6,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -133,27 +132,4 @@ func (p *Process) MemoryFile() (file *os.File, err error) {
 		return err
 	})
 	return file, err
-}
-
-// PerfMap opens the file in which the process names the code that it generates.
-func (p *Process) PerfMap() (*os.File, error) {
-	status := p.Dir.Status()
-	f, err := p.Root().Open(fmt.Sprintf("/tmp/perf-%d.map", status.InnerID()))
-	if err != nil {
-		return nil, err
-	}
-	var info unix.Stat_t
-	var now unix.Timespec
-	_, _ = unix.Fstat(int(f.Fd()), &info), unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
-	age := time.Duration(now.Nano()) - time.Duration(p.Stat.StartTime)*procfs.TickMS*time.Millisecond
-	switch {
-	case info.Uid != 0 && uint64(info.Uid) != status.Number("Uid"):
-		err = fmt.Errorf("%s belongs to another user", f.Name())
-	case time.Since(time.Unix(info.Mtim.Unix())) > age+2*time.Second:
-		err = fmt.Errorf("%s was left by an earlier process with the same id", f.Name())
-	default:
-		return f, nil
-	}
-	_ = f.Close()
-	return nil, err
 }

@@ -32,7 +32,7 @@ func (j *job) look() way {
 	if j.plan.Select != nil && !j.plan.Select(j.TID, stat.Name) {
 		return skip
 	}
-	j.Name, j.State = stat.Name, stat.StateName()
+	j.Name, j.State = stat.Name, source.State(stat.StateName())
 	if j.plan.Kernel {
 		j.Kernel, j.KernelErr = p.Tasks.KernelStack(j.TID)
 	}

@@ -22,12 +22,10 @@ import (
 	"gostack/ptrace"
 )
 
-// Errors that mean that a Process is of no more use.
+// The errors of package source, under shorter names.
 var (
-	// ErrGone means that the process has exited.
-	ErrGone = errors.New("it has exited")
-	// ErrReplaced means that the process has called execve. Open it again.
-	ErrReplaced = errors.New("it kept replacing its program (execve) while it was read")
+	ErrGone     = source.ErrGone
+	ErrReplaced = source.ErrReplaced
 )
 
 // A Process is one image of a running process: it ends at the next execve.
@@ -266,5 +264,5 @@ func (p *Process) Mappings() (source.Mappings, error) {
 	if err != nil {
 		return nil, p.refusal(err)
 	}
-	return procfs.ParseMaps(data), nil
+	return source.ParseMaps(data), nil
 }

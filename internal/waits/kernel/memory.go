@@ -111,5 +111,5 @@ func sharedMappings(maps []byte) source.Mappings {
 			shared = append(shared, line...)
 		}
 	}
-	return procfs.ParseMaps(shared)
+	return source.ParseMaps(shared)
 }

@@ -32,7 +32,7 @@ func self(t testing.TB) Program {
 		t.Fatal(err)
 	}
 	known, _ := table.Named("gostack/internal/runtimes/golang/goroutine.self")
-	mappings := procfs.ParseMaps([]byte(procfs.Root.Text("/proc/self/maps")))
+	mappings := source.ParseMaps([]byte(procfs.Root.Text("/proc/self/maps")))
 	return Program{
 		Arch: arch.ForELF(file.Machine, file.Word), File: file, Table: table, Bias: uint64(reflect.ValueOf(self).Pointer()) - known.Start,
 		Mappings: func() source.Mappings { return mappings },

@@ -6,7 +6,6 @@ import (
 	"gostack/internal/arch"
 )
 
-
 func TestMovesOfSPAreDecoded(t *testing.T) {
 	moves := []struct {
 		arch     *arch.Arch

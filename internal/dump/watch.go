@@ -1,0 +1,168 @@
+package dump
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gostack/internal/source"
+	"gostack/internal/source/gauges"
+	"gostack/internal/target"
+	"gostack/stack"
+)
+
+const (
+	watchLooks = 4
+	// countingTime is how long counters count if nothing is watched.
+	countingTime = 100 * time.Millisecond
+)
+
+// A watched is one thread during --watch.
+type watched struct {
+	*thread
+	progress stack.Progress
+	// runs is how often it had been scheduled when it was last known to be at its stack.
+	runs uint64
+	// startNS and endNS are its processor time at the first look and at the last.
+	startNS, endNS uint64
+	counter        *gauges.Counter
+}
+
+// watch looks at the threads again, to tell stuck ones from slow ones.
+func (d *dump) watch(ctx context.Context) {
+	duration := d.Watch
+	if duration == 0 && d.Sample.Counters {
+		duration = countingTime
+	}
+	if duration == 0 {
+		return
+	}
+	start := time.Now()
+	all := map[*reading][]*watched{}
+	for _, r := range d.readings {
+		if r.err == nil && r.live != nil {
+			all[r] = r.startWatching()
+		}
+	}
+	for look := 1; look <= watchLooks && ctx.Err() == nil; look++ {
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Until(start.Add(duration * time.Duration(look) / watchLooks))):
+		}
+		if d.Watch > 0 {
+			d.each(func(r *reading) { r.lookAgain(ctx, all[r]) })
+		}
+	}
+	elapsed := time.Since(start)
+	for r, threads := range all {
+		r.stopWatching(threads, elapsed, ctx.Err() == nil)
+	}
+}
+
+func (r *reading) startWatching() []*watched {
+	var threads []*watched
+	for _, t := range r.present() {
+		threads = append(threads, &watched{thread: t, progress: stack.HasNotRun, runs: t.Runs})
+	}
+	r.use(func() {
+		for _, w := range threads {
+			r.takeBaseline(w)
+		}
+	})
+	return threads
+}
+
+func (r *reading) takeBaseline(w *watched) {
+	now, _ := r.kernel().Proc().Tasks.Schedstat(w.TID) // The next look finds a thread that has exited.
+	w.startNS = now.RunNS
+	w.endNS = now.RunNS
+	// A thread without a stack cannot have moved from it.
+	if w.Capture == stack.CaptureNone && w.State != source.Running {
+		w.runs = now.Runs
+	}
+	if !r.Sample.Counters {
+		return
+	}
+	var err error
+	w.counter, err = gauges.OpenCounter(w.TID)
+	if err != nil && !errors.Is(err, unix.ESRCH) {
+		r.session.Warn(err.Error())
+	}
+}
+
+func (r *reading) lookAgain(ctx context.Context, threads []*watched) {
+	if len(threads) == 0 {
+		return
+	}
+	alive := r.use(func() { r.recapture(ctx, r.thoseThatRan(threads)) })
+	if !alive {
+		for _, w := range threads {
+			w.progress = stack.Exited
+		}
+	}
+}
+
+// thoseThatRan returns the threads that have run since the last look, and are not yet known to move.
+func (r *reading) thoseThatRan(threads []*watched) []*watched {
+	var ran []*watched
+	for _, w := range threads {
+		now, err := r.kernel().Proc().Tasks.Schedstat(w.TID)
+		if err != nil {
+			w.progress = stack.Exited
+			continue
+		}
+		w.endNS = now.RunNS
+		if now.Runs != w.runs && w.progress != stack.Moving {
+			w.progress = stack.SameStack
+			ran = append(ran, w)
+		}
+	}
+	return ran
+}
+
+// recapture finds out which of some threads have left their stacks.
+func (r *reading) recapture(ctx context.Context, threads []*watched) {
+	if len(threads) == 0 {
+		return
+	}
+	var tids []int
+	for _, w := range threads {
+		tids = append(tids, w.TID)
+	}
+	latest := map[int]*target.Thread{}
+	err := r.target.Capture(ctx, target.Round{
+		TIDs: tids, Gentle: true, Baseline: true,
+		Thread: func(t *target.Thread) { latest[t.TID] = t },
+	})
+	r.collectNotes()
+	for _, w := range threads {
+		t := latest[w.TID]
+		switch {
+		case t == nil:
+		case t.Gone:
+			w.progress = stack.Exited
+		case err != nil || !r.target.SameStack(w.Trace, t.Trace):
+			w.progress = stack.Moving
+		default:
+			w.runs = t.Runs
+		}
+	}
+}
+
+// stopWatching records the outcome. whole is false if the deadline cut the watch short.
+func (r *reading) stopWatching(threads []*watched, elapsed time.Duration, whole bool) {
+	for _, w := range threads {
+		counters := w.counter.Read()
+		w.counter.Close()
+		share := float64(w.endNS-min(w.startNS, w.endNS)) / float64(elapsed)
+		r.update(func() {
+			w.counters = counters
+			if r.Watch > 0 && whole {
+				w.watch = &stack.Watch{Progress: w.progress, CPU: math.Floor(min(share, 1)*1000) / 1000}
+			}
+		})
+	}
+}

@@ -1,0 +1,17 @@
+// Package all lists the language runtimes. A new one is a folder beside this
+// one, and a line here.
+package all
+
+import (
+	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/golang"
+	"gostack/internal/runtimes/perfmap"
+)
+
+// Plugs returns the runtimes in the order in which they are asked.
+func Plugs() []runtimes.Plug {
+	return []runtimes.Plug{
+		golang.New,
+		perfmap.New,
+	}
+}

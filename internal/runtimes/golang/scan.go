@@ -1,0 +1,181 @@
+package golang
+
+import (
+	"context"
+	"slices"
+
+	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/golang/goroutine"
+	"gostack/internal/source"
+	"gostack/internal/target/trace"
+	"gostack/stack"
+	"gostack/walk"
+)
+
+// maxRereads bounds the readings of a goroutine that keeps moving.
+const maxRereads = 8
+
+// A scan is one reading of all goroutines.
+type scan struct {
+	plug    *plug
+	process runtimes.Process
+	view    *view
+	each    func(runtimes.Task)
+	// moving has the goroutines that must be read again.
+	moving []goroutine.G
+	// doubt goes with each goroutine that is read from now on.
+	doubt runtimes.Doubt
+	// trusted caches whether a stack that was read only once may be believed.
+	trusted map[*trace.Trace]bool
+	// found is scratch space for the latest walk.
+	found trace.Walk
+}
+
+func newScan(p *plug, current *view, each func(runtimes.Task)) *scan {
+	return &scan{plug: p, process: p.process, view: current, each: each, trusted: map[*trace.Trace]bool{}}
+}
+
+func (s *scan) run(ctx context.Context) {
+	if s.plug.instant != nil {
+		s.settleInstant(ctx)
+	} else {
+		s.read(ctx, s.view.List())
+	}
+	for pass := 0; pass < maxRereads && len(s.moving) > 0 && ctx.Err() == nil; pass++ {
+		s.reread(ctx, pass)
+	}
+	for i := range s.moving {
+		s.giveUp(&s.moving[i])
+	}
+}
+
+// settleInstant walks what was read while all threads were held.
+func (s *scan) settleInstant(ctx context.Context) {
+	batches := s.plug.instant
+	s.plug.instant = nil
+	for i := 0; i < len(batches) && ctx.Err() == nil; i++ {
+		s.settle(batches[i])
+		batches[i] = nil // Its stacks are no longer needed.
+	}
+	s.doubt = runtimes.AfterInstant
+}
+
+// reread tries the moving goroutines again. Most have parked by the first
+// pass. From the second on, the threads of those that still run are captured.
+func (s *scan) reread(ctx context.Context, pass int) {
+	var addrs []uint64
+	var tids []int
+	for _, g := range s.moving {
+		addrs = append(addrs, g.Addr)
+		if tid := s.view.tids[g.M]; g.Running() && tid != 0 {
+			tids = append(tids, tid)
+		}
+	}
+	if pass > 0 && len(tids) > 0 && s.process.Settings().Stop != source.StopNone {
+		s.process.Capture(ctx, tids) // This fills the plug's onThreads.
+	}
+	s.moving = nil
+	s.read(ctx, addrs)
+	if pass == 1 && len(s.moving) > 0 {
+		// They may be on threads that are newer than the view.
+		s.plug.readThreads(s.view.Runtime)
+		s.view = s.plug.view.Load()
+	}
+}
+
+func (s *scan) giveUp(g *goroutine.G) {
+	task := s.plug.describe(s.view, g, trace.NotCaptured)
+	task.Doubt = runtimes.KeptMoving
+	if g.Running() && s.process.Settings().Stop == source.StopNone {
+		task.Doubt = runtimes.NotStopped
+	}
+	s.each(task)
+}
+
+func (s *scan) read(ctx context.Context, addrs []uint64) {
+	for batch := range slices.Chunk(addrs, goroutine.BatchSize) {
+		if ctx.Err() != nil {
+			return
+		}
+		s.settle(s.view.ReadBatch(batch))
+	}
+}
+
+// settle hands on each goroutine whose stack is sure, and keeps the rest.
+func (s *scan) settle(readings []goroutine.Reading) {
+	for i := range readings {
+		r := &readings[i]
+		if task, found := s.plug.onThreads[r.ID]; found {
+			s.each(task)
+			continue
+		}
+		walked := s.traceOf(r)
+		if walked == nil {
+			s.moving = append(s.moving, r.G)
+			continue
+		}
+		task := s.plug.describe(s.view, &r.G, walked)
+		task.Doubt = s.doubt
+		s.each(task)
+	}
+}
+
+// traceOf walks a parked goroutine, or returns nil if it may have moved.
+func (s *scan) traceOf(r *goroutine.Reading) *trace.Trace {
+	if !r.Steady {
+		return nil
+	}
+	regs, returning := s.view.Regs(&r.G)
+	start := walk.Start{Regs: regs, Returning: returning, Memory: r}
+	// The runtime does not count every system call as a change, so Steady proves too little for those.
+	if !r.InSyscall() {
+		if walked := s.walkOnce(start); walked != nil {
+			return walked
+		}
+	}
+	return s.walkTwice(start, r)
+}
+
+// walkOnce walks the top of the stack that the batch holds. It returns nil for
+// a stack that is deeper than that, passes through C, or looks odd.
+func (s *scan) walkOnce(start walk.Start) *trace.Trace {
+	s.found = s.process.Walk(start)
+	if trace.BrokeOff(s.found.End) {
+		return nil
+	}
+	walked := s.process.Share(&s.found)
+	trusted, checked := s.trusted[walked]
+	if !checked {
+		switches := slices.ContainsFunc(s.found.Steps, func(step walk.Step) bool { return step.FoundBy == stack.BySwitch })
+		trusted = !switches && s.process.Plausible(s.found.Steps)
+		s.trusted[walked] = trusted
+	}
+	if !trusted {
+		return nil
+	}
+	return walked
+}
+
+// walkTwice reads whatever memory the walk asks for, twice, and believes the
+// stack if nothing has changed.
+func (s *scan) walkTwice(start walk.Start, r *goroutine.Reading) *trace.Trace {
+	var traces [2]*trace.Trace
+	memory := source.NewCopy(s.view.Arch.Word)
+	start.Memory = memory
+	for i := range traces {
+		memory.Open(s.process.Image().ReadAt, s.process.Space().Mappings())
+		start.Switch = s.view.Switcher(&r.G, r.LockedM).Switch
+		s.found = s.process.Walk(start)
+		if s.found.End == stack.Unreadable && s.process.Refresh() {
+			return nil // The heap may have grown.
+		}
+		traces[i] = s.process.Share(&s.found)
+		if !s.view.Unchanged(&r.G) {
+			return nil
+		}
+	}
+	if traces[0] != traces[1] || r.InSyscall() && !s.process.Plausible(s.found.Steps) {
+		return nil
+	}
+	return traces[0]
+}

@@ -1,0 +1,123 @@
+// Package runtimes is the contract between a target and the language runtimes
+// in it. Each folder below is one runtime, and package all lists them. Nothing
+// else in gostack knows a runtime by name.
+//
+// A target calls its runtimes in this order, for each round of captures:
+//
+//	Begin                       once
+//	Hold                        for each thread, while it is held
+//	Instant                     under --stop all, while all threads are held
+//	Reading.Lead, Reading.Calls for each thread, once it runs again
+//	Recognize, NameCode         for what is new in that thread's stack
+//	Reading.Finish, or Notice   for that thread
+//	Tasks                       once, if the round wants them
+//
+// Hold may be called from several goroutines at once, and beside any other
+// method. All the others are called one at a time. Every call is under
+// elffile.Guard, so a runtime may read mapped files freely.
+package runtimes
+
+import (
+	"context"
+
+	"gostack/internal/module"
+	"gostack/internal/source"
+	"gostack/internal/target/trace"
+	"gostack/walk"
+)
+
+// A Plug makes a runtime's reader for one process image. It is called for
+// every process, whatever its language, and so must read nothing.
+type Plug func(Process) Runtime
+
+// A Runtime reads one language runtime in one process image. Embed Absent, and
+// write the methods that the language needs.
+type Runtime interface {
+	// Recognize shows the runtime a module whose file could be read: first the
+	// executable, and then each that a stack points into. The runtime must go
+	// by symbols or tables, never by the file's name. After the process has
+	// loaded or unloaded code, the same module may be shown again.
+	Recognize(m *module.Module)
+	// Begin announces a round of captures.
+	Begin(round Round)
+	// Hold reads what may change once the thread runs again, and must be quick.
+	// It may add memory to t.Stack. It returns nil for a thread that the runtime
+	// does not know. It must not call Process, apart from its Image.
+	Hold(t *source.Thread) Reading
+	// Instant reads what must be from the moment at which all threads are held.
+	Instant()
+	// Notice shows the runtime the stack of a thread for which Hold returned
+	// nil. It returns true if the runtime knows the thread now, as when it has
+	// just been recognised in a library, and the thread is then captured again.
+	Notice(tid int, walked *trace.Trace) bool
+	// NameCode names an address in generated code for which no runtime gave a
+	// call, or returns "". The name is kept until Process.Forget.
+	NameCode(addr uint64) string
+	// HasTasks reports whether Tasks may find any.
+	HasTasks() bool
+	// Tasks lists the tasks, after a round that announced it. The process runs
+	// on meanwhile. The error is shown to the user as a note on the process.
+	Tasks(ctx context.Context, each func(Task)) error
+}
+
+// A Round is one capture of some threads.
+type Round struct {
+	// Tasks is set if a call of Runtime.Tasks will follow.
+	Tasks bool
+	// Repeated is set in a profile, which has no time for slow ways to read.
+	Repeated bool
+}
+
+// A Reading is what a runtime read of one thread while it was held. The
+// thread's stack copy stays valid until Finish returns.
+type Reading interface {
+	// Lead may give a walk of the thread a Switch or a Guide. It is called
+	// before each walk, and there may be more than one.
+	Lead(start *walk.Start)
+	// Calls returns the language's frames, innermost first.
+	Calls(steps []walk.Step) []trace.Call
+	// Finish says what else the runtime knows of the thread.
+	Finish(walked *trace.Trace) Thread
+}
+
+// A Thread is what a runtime knows of a thread, beside its frames.
+type Thread struct {
+	// Name is the one that its language gave it.
+	Name string
+	// Task is the one that it runs, if any.
+	Task TaskID
+	// Labels are what the program has attached to its work, for a profile.
+	Labels map[string]string
+	// Doubt says why its frames may be incomplete.
+	Doubt Doubt
+	// Again asks for another capture, because what was read was in the middle
+	// of a change. A thread is captured at most about ten times.
+	Again bool
+}
+
+// Absent is a Runtime that finds nothing.
+type Absent struct{}
+
+// Recognize implements Runtime.
+func (Absent) Recognize(*module.Module) {}
+
+// Begin implements Runtime.
+func (Absent) Begin(Round) {}
+
+// Hold implements Runtime.
+func (Absent) Hold(*source.Thread) Reading { return nil }
+
+// Instant implements Runtime.
+func (Absent) Instant() {}
+
+// Notice implements Runtime.
+func (Absent) Notice(int, *trace.Trace) bool { return false }
+
+// NameCode implements Runtime.
+func (Absent) NameCode(uint64) string { return "" }
+
+// HasTasks implements Runtime.
+func (Absent) HasTasks() bool { return false }
+
+// Tasks implements Runtime.
+func (Absent) Tasks(context.Context, func(Task)) error { return nil }

@@ -1,0 +1,179 @@
+package poll
+
+import (
+	"context"
+	"strconv"
+
+	"gostack/internal/procfs"
+	"gostack/internal/runtimes"
+	"gostack/internal/sampler/recorder"
+	"gostack/internal/source"
+	"gostack/internal/target"
+	"gostack/internal/waits"
+	"gostack/output"
+	"gostack/stack"
+)
+
+// sampleThreads adds the process's threads to the tick. withTasks says that
+// sampleTasks will follow.
+func (p *process) sampleThreads(ctx context.Context, withTasks bool) error {
+	if err := p.pollThreads(); err != nil {
+		return err
+	}
+	tids, err := p.choose()
+	if err != nil {
+		return err
+	}
+	if len(tids) > 0 || withTasks && p.image.HasTasks() {
+		err := p.image.Capture(ctx, target.Round{
+			Round: runtimes.Round{Tasks: withTasks, Repeated: true},
+			TIDs:  tids, Gentle: true, Baseline: true,
+			Thread: func(captured *target.Thread) { p.byTID[captured.TID].captured = captured },
+		})
+		if err != nil {
+			return err
+		}
+	}
+	p.collect(ctx)
+	return nil
+}
+
+// choose returns the threads to capture, which are those that may have moved.
+func (p *process) choose() ([]int, error) {
+	s := p.poller
+	tids := []int{} // A nil list would mean all threads.
+	for _, t := range p.threads {
+		if t.hasNotRun() {
+			s.avoid(t)
+			continue
+		}
+		t.forgetSample()
+		// Most threads that have run are captured without a closer look.
+		if t.load < busyLoad && s.Mode == stack.Wall && s.session.Select == nil {
+			tids = append(tids, t.tid)
+			continue
+		}
+		stat, err := p.proc.Tasks.Stat(strconv.Itoa(t.tid) + "/stat")
+		if err != nil || stat.Dead() {
+			if ended := p.check(); ended != nil {
+				return nil, ended
+			}
+		}
+		switch {
+		case err != nil:
+		case s.wants(t, &stat):
+			tids = append(tids, t.tid)
+		case stat.State != 'R':
+			t.asleepAt = t.times.Runs
+		}
+	}
+	return tids, nil
+}
+
+// avoid keeps us off a thread's CPU, if that is worth while.
+func (s *Poller) avoid(t *thread) {
+	if t.avoidable() {
+		s.placement.Avoid(t.cpu)
+	}
+}
+
+// wants reports whether a thread is to be captured, and plans any visit to it.
+func (s *Poller) wants(t *thread, stat *procfs.Stat) bool {
+	t.cpu = stat.CPU
+	s.avoid(t)
+	if s.session.Select != nil && !s.session.Select(t.tid, stat.Name) {
+		return false
+	}
+	if s.Mode == stack.CPU && t.onlyQueued() {
+		return false
+	}
+	if t.faults != 0 && stat.MinorFaults >= t.faults+manyFaults {
+		t.visits = visitsPerSign
+	}
+	t.faults = stat.MinorFaults
+
+	// Whether it runs is decided here. A visit only finds out where.
+	running := stat.State == 'R'
+	deservesVisit := running && t.visits > 0 && t.load >= busyLoad && s.session.Stop == source.StopEach
+	if deservesVisit && s.visits.plan(t.tid, stat.CPU) {
+		t.visits--
+	}
+	return running || s.Mode == stack.Wall
+}
+
+// collect turns this tick's captures into samples.
+func (p *process) collect(ctx context.Context) {
+	s := p.poller
+	var sampled []*target.Thread
+	for _, t := range p.threads {
+		captured := t.captured
+		t.captured = nil
+		if captured == nil {
+			if t.standing {
+				s.tick.Standing = append(s.tick.Standing, p.idOf(t))
+			}
+			continue
+		}
+		t.asleepAt = captured.Runs
+		if !s.counts(captured) {
+			continue
+		}
+		if p.leftKernel(&captured.Thread) {
+			t.visits = visitsPerSign
+		}
+		t.sampled = true
+		t.standing = true
+		t.task = captured.Runtime.Task
+		sampled = append(sampled, captured)
+	}
+	objects := p.describeWaits(ctx, sampled)
+	for _, captured := range sampled {
+		s.tick.Taken = append(s.tick.Taken, p.sampleOf(captured, objects[captured.TID]))
+	}
+}
+
+// counts reports whether a capture belongs in the profile.
+func (s *Poller) counts(captured *target.Thread) bool {
+	if captured.Gone || captured.State == source.Exited {
+		return false
+	}
+	return s.Mode == stack.Wall || captured.State == source.Running
+}
+
+func (p *process) sampleOf(captured *target.Thread, wait string) recorder.Sample {
+	session := p.poller.session
+	sample := recorder.Sample{
+		Sample: stack.Sample{State: string(captured.State), Syscall: captured.Call.Name, Wait: wait},
+		Of:     recorder.ThreadID{PID: p.PID, TID: captured.TID}, Name: captured.Name,
+		Trace: captured.Trace, Kernel: session.KernelFrames(captured),
+	}
+	// The kernel cuts a name at 15 bytes, and most runtimes never tell it theirs.
+	if captured.Runtime.Name != "" {
+		sample.Name = captured.Runtime.Name
+	}
+	if session.Tasks != target.NoTasks {
+		sample.Labels = captured.Runtime.Labels
+	}
+	return sample
+}
+
+// describeWaits returns what the blocked ones among some threads wait on, by thread id.
+func (p *process) describeWaits(ctx context.Context, threads []*target.Thread) map[int]string {
+	if !p.poller.Sample.Thread {
+		return nil
+	}
+	waiting := p.image.WaitingProcess(p.PID, p.proc.Stat.Name)
+	for _, t := range threads {
+		if t.State != source.Running {
+			waiting.Threads = append(waiting.Threads, p.image.WaitingThread(t))
+		}
+	}
+	waits.Glance(ctx, p.poller.kernel, waiting)
+	objects := map[int]string{}
+	for _, t := range waiting.Threads {
+		if wait := t.Wait(); wait != nil {
+			objects[t.TID] = output.WaitObject(wait, p.PID)
+		}
+	}
+	return objects
+}
