@@ -3,6 +3,7 @@ package core
 import (
 	"bytes"
 	"cmp"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -75,12 +76,18 @@ func (c *Core) find(file *elffile.File, path string) (inode uint64, err error) {
 	return c.findUnchecked(file, path)
 }
 
+var errNoFit = errors.New("it does not fit the memory in the core")
+
 // findUnchecked is find for a core that lacks the program's first page.
 func (c *Core) findUnchecked(file *elffile.File, path string) (inode uint64, err error) {
 	unlisted := len(c.files) == 0
 	bias := c.Entry() - file.Entry
 	if unlisted {
-		c.useFiles(inOrder(c.rangesOf(file, bias, path)))
+		ranges := inOrder(c.rangesOf(file, bias, path))
+		if !c.hadMappings(ranges) || file.Type == elf.ET_EXEC && bias != 0 {
+			return 0, errNoFit
+		}
+		c.useFiles(ranges)
 	}
 	entry := c.entryMapping()
 	switch {
@@ -93,9 +100,20 @@ func (c *Core) findUnchecked(file *elffile.File, path string) (inode uint64, err
 	}
 	if unlisted {
 		c.useFiles(nil)
-		err = errors.New("it does not fit the memory in the core")
+		err = errNoFit
 	}
 	return 0, err
+}
+
+// hadMappings reports whether each range starts and ends as a segment does.
+func (c *Core) hadMappings(ranges []fileRange) bool {
+	for _, r := range ranges {
+		first, last := holder(c.loads, r.start), holder(c.loads, r.end-1)
+		if first == nil || last == nil || first.addr != r.start || last.addr+last.memSize != r.end {
+			return false
+		}
+	}
+	return true
 }
 
 // startsAt reports whether a load bias puts a file's first page where the file
