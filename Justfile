@@ -10,6 +10,10 @@ build:
 test:
     go test ./...
 
+# Run the unit tests with the race detector, which needs gcc.
+test-race:
+    CGO_ENABLED=1 go test -race $(go list ./... | grep -v -e /integration_test -e /bench)
+
 # Run the ARM tests, under a real arm64 kernel in qemu.
 test-arm:
     CGO_ENABLED=0 GOSTACK_NO_SKIP=1 go test -tags armguest -count=1 -v -run '^TestOnARM$' ./integration_test
@@ -18,6 +22,14 @@ test-arm:
 lint:
     go vet -tags armguest ./...
     golangci-lint run --build-tags armguest ./...
+
+# Check that the public packages keep everything that the last release exported.
+api:
+    bash .ci/api.sh check
+
+# At a release, record its public packages for "just api", and commit .ci/api. It refuses to record a break.
+api-renew:
+    bash .ci/api.sh renew
 
 # Fuzz each parser for some time.
 fuzz time="30s":
