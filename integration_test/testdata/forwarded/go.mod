@@ -1,0 +1,3 @@
+module forwarded
+
+go 1.19
