@@ -165,6 +165,26 @@ func TestLeafThatNoCodeProvesIsMarked(t *testing.T) {
 	})
 }
 
+func TestLeafThatIsAboutToMakeItsRecordIsNotMarked(t *testing.T) {
+	// Each compares, branches on the result, and then saves and sets the frame pointer.
+	prologues := map[*arch.Arch]string{
+		arch.AMD64: "\x85\xc0\x75\x20\x55\x48\x89\xe5",
+		arch.I386:  "\x85\xc0\x75\x20\x55\x89\xe5",
+		arch.ARM64: "\x1f\x00\x00\xf1\x01\x01\x00\x54\xfd\x7b\xbf\xa9\xfd\x03\x00\x91",
+		arch.ARM:   "\x00\x00\x50\xe3\x08\x00\x00\x1a\x00\x48\x2d\xe9\x0d\xb0\xa0\xe1",
+	}
+	eachSketch(t, func(t *testing.T, s sketch) {
+		s.text[0x1800] = prologues[s.arch]
+		ret := s.call(fnServe+0x10, indirectly)
+		regs := registers(s.arch, 0x1800, 0x7000, 0)
+		regs.Set(s.arch.LR, ret)
+		steps, _ := New(s.arch, s, Options{Unwind: FramePointers}).Walk(nil, Start{Regs: regs, Memory: words{0x7000: ret}})
+		if len(steps) != 2 || steps[1].PC != ret || steps[1].FoundBy != stack.ByLeaf || steps[1].Guessed {
+			t.Fatalf("got %+v", steps)
+		}
+	})
+}
+
 func TestTablesMayLeadToALowerStack(t *testing.T) {
 	eachSketch(t, func(t *testing.T, s sketch) {
 		serve, main, entry := s.call(fnServe+0x10, fnWait), s.call(fnMain+0x10, fnServe), s.call(fnEntry+0x10, indirectly)

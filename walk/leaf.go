@@ -35,7 +35,20 @@ func (c *cursor) byLeaf(caller *frame) bool {
 			return true
 		}
 	}
-	return c.guessLeaf(caller)
+	return c.beforeRecord(caller) || c.guessLeaf(caller)
+}
+
+// beforeRecord finds the caller of a function that is about to make its record.
+func (c *cursor) beforeRecord(caller *frame) bool {
+	if !c.reader.BeforeRecord(c.site.PC) || c.atEntry(0, caller) != onward {
+		return false
+	}
+	// With a link register, the function may have moved sp already.
+	if c.arch.LR != arch.NoReg {
+		caller.regs.Forget(c.arch.SP)
+		caller.floor = c.floor
+	}
+	return true
 }
 
 // guessLeaf is for a function whose code decides nothing. The word at sp, or

@@ -95,6 +95,26 @@ func (r Reader) hasRecord(s *state, fp arch.Reg) bool {
 	return holds(s.regs[fp]) || a.Thumb && holds(s.regs[fp].plus(-word))
 }
 
+// BeforeRecord reports whether the code at pc goes straight on to make a frame
+// record, as a JIT's does after the checks with which its functions begin. The
+// return address is then still where the call put it.
+func (r Reader) BeforeRecord(pc uint64) bool {
+	const longestPrologue = 24
+	s := newState(r.Arch, pc)
+	for range longestPrologue {
+		in := r.decode(s.addr)
+		if in.size == 0 || in.flow != flowNext && (in.flow != flowJump || !in.conditional) {
+			return false
+		}
+		s.execute(r.Arch, &in)
+		if r.hasRecord(&s, r.framePointer(pc)) {
+			return true
+		}
+		s.addr += in.size
+	}
+	return false
+}
+
 func (r Reader) framePointer(pc uint64) arch.Reg {
 	if pc != r.Arch.CodeAddress(pc) {
 		return arch.ThumbFP
