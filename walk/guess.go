@@ -25,8 +25,10 @@ type candidate struct {
 // ago leave theirs behind, so the nearest one that fits is often wrong. The
 // search therefore tries them all, and gives up unless one stands out.
 func (c *cursor) byGuess(caller *frame) bool {
-	// A function that has moved to another stack left its return address on the first.
-	if c.onTrial || c.frameOf(c.site).LeftStack {
+	// A frame that made no call is at the bottom of its stack, and one that has
+	// moved to another stack left its return address on the first. A search from
+	// either would read whatever lies above the stack.
+	if c.onTrial || c.site.uncalled || c.frameOf(c.site).LeftStack {
 		return false
 	}
 	winner := choose(c.candidates())

@@ -137,6 +137,17 @@ func TestGuessTakesOnlyACallerThatStandsOut(t *testing.T) {
 	})
 }
 
+func TestNoGuessAboveTheBottomOfAContext(t *testing.T) {
+	eachSketch(t, func(t *testing.T, s sketch) {
+		// The nameless code at 0x1800 made no call, and another thread's frames lie above it.
+		memory := s.stack(0x7000, map[uint64]uint64{3: 0x1800, 21: s.call(fnMain+0x20, indirectly), 25: s.call(fnEntry+0x10, indirectly)})
+		steps, _ := New(s.arch, s, Options{}).Walk(nil, Start{Regs: registers(s.arch, fnServe+0x40, 0x7000, 0), Memory: memory})
+		if !slices.Equal(pcs(steps)[1:], []uint64{0x1800}) {
+			t.Fatalf("got %+v", steps)
+		}
+	})
+}
+
 func TestStaleCallerOfALeafIsNotTaken(t *testing.T) {
 	s := newSketch(arch.ARM64)
 	const nops = "\x1f\x20\x03\xd5\x1f\x20\x03\xd5\x1f\x20\x03\xd5"

@@ -23,6 +23,9 @@ type site struct {
 	// and its like put the start of a function at the bottom of a new stack.
 	// On i386, glibc uses an address within makecontext itself.
 	planted bool
+	// uncalled is set for any return address that does not follow a call.
+	// Without symbols, that is all that shows of a planted one.
+	uncalled bool
 
 	// The rest is filled in only where a table is not enough.
 	named bool
@@ -71,6 +74,7 @@ func (w *Walker) siteAt(pc uint64, exact bool) *site {
 	if s.trampoline == nil {
 		s.row = w.code.Row(w.lookup(s))
 		if !exact && len(w.reader.CallsBefore(pc)) == 0 && !s.isSignal() {
+			s.uncalled = len(w.code.Text(w.lookup(s), 1)) > 0
 			s.planted = w.startsFunction(pc) || w.identify(s).name == "makecontext"
 		}
 	}
