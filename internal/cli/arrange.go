@@ -17,40 +17,48 @@ type commandLine struct {
 	child   []string
 }
 
+// arrange sorts the arguments. The first of the known commands is the default.
 func arrange(args []string, known []*command) commandLine {
 	line := commandLine{command: known[0]}
 	var name, flags, rest []string
+scan:
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
-		startsChild := line.command.name == "run" || line.command.name == "profile"
+		first := name == nil && rest == nil
 		named := slices.IndexFunc(known, func(c *command) bool { return c.name == arg && arg != "" })
 		switch {
-		case arg == "--" && startsChild:
-			line.child, i = args[i+1:], len(args)
+		case arg == "--" && (line.command == &runCommand || line.command == &profileCommand):
+			line.child = args[i+1:]
+			break scan
 		case arg == "--":
-			rest, i = append(rest, args[i+1:]...), len(args)
+			rest = append(rest, args[i+1:]...)
+			break scan
 		case len(arg) > 1 && arg[0] == '-':
-			if flags = append(flags, arg); takesValue(strings.TrimLeft(arg, "-")) {
-				if i++; i == len(args) {
-					rest = nil // so that the missing value is what gets reported
-					break
-				}
-				flags = append(flags, args[i])
+			flags = append(flags, arg)
+			if !takesValue(strings.TrimLeft(arg, "-")) {
+				continue
 			}
-		case name == nil && rest == nil && named >= 0:
-			line.command, name = known[named], []string{arg}
-		case name == nil && rest == nil && arg == "help":
+			i++
+			if i == len(args) {
+				rest = nil // The missing value is then what gets reported.
+				break scan
+			}
+			flags = append(flags, args[i])
+		case first && named >= 0:
+			line.command = known[named]
+			name = []string{arg}
+		case first && arg == "help":
 			flags = append(flags, "--help")
-		case line.command.name == "run":
-			line.child, i = args[i:], len(args) // its flags are its own
+		case line.command == &runCommand:
+			line.child = args[i:] // The flags that follow are the child's own.
+			break scan
 		default:
 			rest = append(rest, arg)
 		}
 	}
-	if slices.Contains(flags, "--help") || slices.Contains(flags, "-h") {
-		rest = nil
-	}
-	if line.args = slices.Concat(name, flags); len(rest) > 0 {
+	line.args = slices.Concat(name, flags)
+	wantsHelp := slices.Contains(flags, "--help") || slices.Contains(flags, "-h")
+	if len(rest) > 0 && !wantsHelp {
 		line.args = slices.Concat(line.args, []string{"--"}, rest)
 	}
 	return line
@@ -62,7 +70,8 @@ func takesValue(name string) bool {
 	})
 }
 
-// reword puts package flag's errors in the terms of our help.
+// reword puts package flag's errors in the terms of our help. They have no types,
+// so only their text tells them apart.
 func reword(err error) error {
 	dashes := func(name string) string { return strings.Repeat("-", min(len(name), 2)) + name }
 	text := err.Error()

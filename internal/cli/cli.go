@@ -3,13 +3,13 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"sync/atomic"
 
 	ucli "github.com/urfave/cli/v2"
@@ -92,7 +92,7 @@ func Main(args []string) int {
 		return exitOK
 	}
 	if len(args) > 1 && args[1] == generateArgument {
-		return generate(args[2:])
+		return printGenerated(args[2:])
 	}
 	host.Prepare()
 	if name := filepath.Base(args[0]); name == "pstack" || name == "gstack" {
@@ -174,17 +174,21 @@ func newApp(line commandLine, end *ending) *ucli.App {
 var release, commit string
 
 func version() string {
-	name, revision := release, commit
-	if info, ok := debug.ReadBuildInfo(); ok && revision == "" {
-		if i := slices.IndexFunc(info.Settings, func(s debug.BuildSetting) bool { return s.Key == "vcs.revision" }); i >= 0 {
-			revision = info.Settings[i].Value
+	name := cmp.Or(release, "development build")
+	revision := cmp.Or(commit, recordedRevision(), "not recorded")
+	return fmt.Sprintf("%s (commit %s, %s, %s)", name, revision, runtime.Version(), runtime.GOARCH)
+}
+
+// recordedRevision returns the commit that the go command noted, or "".
+func recordedRevision() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return ""
+	}
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			return setting.Value
 		}
 	}
-	if name == "" {
-		name = "development build"
-	}
-	if revision == "" {
-		revision = "not recorded"
-	}
-	return fmt.Sprintf("%s (commit %s, %s, %s)", name, revision, runtime.Version(), runtime.GOARCH)
+	return ""
 }

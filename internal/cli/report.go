@@ -64,8 +64,10 @@ func report(in *invocation) (int, error) {
 func (r *reporter) copy(to *destination) error {
 	var readErr error
 	err := to.write(func(w io.Writer) error {
-		out := bufio.NewWriterSize(w, 64<<10) // it keeps any error for Flush
-		readErr = r.read(func(d *stack.Snapshot) { _ = output.JSON(out, d) }, func(record *stack.Record) { _ = output.Record(out, record) })
+		out := bufio.NewWriterSize(w, 64<<10) // It keeps any error for Flush.
+		writeDump := func(d *stack.Snapshot) { _ = output.JSON(out, d) }
+		writeRecord := func(record *stack.Record) { _ = output.Record(out, record) }
+		readErr = r.read(writeDump, writeRecord)
 		if readErr != nil {
 			return readErr
 		}
@@ -107,9 +109,15 @@ func (r *reporter) read(dump func(*stack.Snapshot), record func(*stack.Record)) 
 		record(kept)
 	})
 	handler := saved.Handler{
-		Dump:   func(d *stack.Snapshot) { r.amendDump(d); dump(d) },
-		Record: func(record *stack.Record) { r.amendRecord(record); window.Add(record) },
-		Warn:   say,
+		Dump: func(d *stack.Snapshot) {
+			r.amendDump(d)
+			dump(d)
+		},
+		Record: func(record *stack.Record) {
+			r.amendRecord(record)
+			window.Add(record)
+		},
+		Warn: say,
 	}
 	for _, name := range r.args {
 		if err := readSaved(name, handler); err != nil {
@@ -162,7 +170,8 @@ func (r *reporter) amendDump(d *stack.Snapshot) {
 			g.Frames = r.named(g.Frames, moduleOf)
 		}
 		for _, g := range p.Goroutines {
-			if g.Frames = r.named(g.Frames, moduleOf); g.CreatedBy != nil {
+			g.Frames = r.named(g.Frames, moduleOf)
+			if g.CreatedBy != nil {
 				g.CreatedBy = &r.named([]stack.Frame{*g.CreatedBy}, moduleOf)[0]
 			}
 		}
@@ -173,7 +182,9 @@ func (r *reporter) amendRecord(record *stack.Record) {
 	switch {
 	case record.Profile != nil:
 		record.Profile.Tags = r.withTags(record.Profile.Tags)
-		r.profiles, r.modules, r.modes[record.Profile.Mode] = r.profiles+1, nil, true
+		r.profiles++
+		r.modules = nil
+		r.modes[record.Profile.Mode] = true
 	case record.Process != nil && r.noArgs:
 		record.Process.Args = nil
 	case record.Module != nil:

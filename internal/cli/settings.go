@@ -77,10 +77,12 @@ func appendTo(list *[]string) func(string) error {
 }
 
 func number(into *int) func(string) error {
-	return func(value string) (err error) {
-		if *into, err = strconv.Atoi(value); err != nil || *into < 0 {
+	return func(value string) error {
+		n, err := strconv.Atoi(value)
+		if err != nil || n < 0 {
 			return errors.New("want a whole number, 0 or more")
 		}
+		*into = n
 		return nil
 	}
 }
@@ -88,21 +90,28 @@ func number(into *int) func(string) error {
 // duration accepts Go's durations and those of timeout(1).
 func duration(into *time.Duration) func(string) error {
 	return func(value string) error {
-		unit := time.Second
-		digits, days := strings.CutSuffix(value, "d")
-		if days {
-			unit = 24 * time.Hour
-		}
-		parsed, err := time.ParseDuration(value)
-		if n, numberErr := strconv.ParseFloat(digits, 64); numberErr == nil && math.Abs(n*float64(unit)) < math.MaxInt64/2 {
-			parsed, err = time.Duration(n*float64(unit)), nil
-		}
+		parsed, err := parseDuration(value)
 		if err != nil || parsed < 0 {
 			return errors.New("want a duration such as 90, 1.5s, 500ms or 10m")
 		}
 		*into = parsed
 		return nil
 	}
+}
+
+func parseDuration(value string) (time.Duration, error) {
+	unit := time.Second
+	digits, days := strings.CutSuffix(value, "d")
+	if days {
+		unit = 24 * time.Hour
+	}
+	n, err := strconv.ParseFloat(digits, 64)
+	nanoseconds := n * float64(unit)
+	// The bound leaves room to add two durations, and keeps out "inf" and "nan".
+	if err == nil && math.Abs(nanoseconds) < math.MaxInt64/2 {
+		return time.Duration(nanoseconds), nil
+	}
+	return time.ParseDuration(value)
 }
 
 func (s *settings) setDeadline(value string) error {
@@ -115,10 +124,12 @@ func (s *settings) setKernelDepth(value string) error {
 	return number(&s.kernelDepth)(value)
 }
 
-func (s *settings) setRate(value string) (err error) {
-	if s.rate, err = strconv.ParseFloat(value, 64); err != nil || !(s.rate >= 0.001 && s.rate <= 10000) {
+func (s *settings) setRate(value string) error {
+	rate, err := strconv.ParseFloat(value, 64)
+	if err != nil || math.IsNaN(rate) || rate < 0.001 || rate > 10000 {
 		return errors.New("want samples per second, from 0.001 to 10000")
 	}
+	s.rate = rate
 	return nil
 }
 
@@ -142,8 +153,11 @@ func (s *settings) addThread(value string) error {
 		return nil
 	}
 	pattern, err := regexp.Compile(value)
+	if err != nil {
+		return err
+	}
 	s.patterns = append(s.patterns, pattern)
-	return err
+	return nil
 }
 
 func openDir(path string) (*rootfs.Root, error) {
@@ -175,7 +189,8 @@ var samplerNames = []string{"user", "kernel", "thread", "sched", "memory", "task
 
 func (s *settings) addSamplers(list string) error {
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); !slices.Contains(samplerNames, name) {
+		name = strings.TrimSpace(name)
+		if !slices.Contains(samplerNames, name) {
 			return fmt.Errorf("%q is no sampler; want some of %s", name, strings.Join(samplerNames, ", "))
 		}
 		s.samplers = append(s.samplers, name)

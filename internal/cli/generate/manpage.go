@@ -1,4 +1,4 @@
-package cli
+package generate
 
 import (
 	"cmp"
@@ -39,30 +39,30 @@ func (r *roff) section(title string, pairs ...string) {
 	}
 }
 
-func (c *command) synopsis() string {
-	return strings.TrimSpace(roffBold(c.title()) + " [" + roffItalic("flags") + "] " + escapeRoff(c.arguments))
+func (c Command) synopsis() string {
+	return strings.TrimSpace(roffBold(strings.TrimSpace("gostack "+c.Name)) + " [" + roffItalic("flags") + "] " + escapeRoff(c.Arguments))
 }
 
 func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] + "." }
 
-func manPage() string {
+func (p Program) manPage() string {
 	var r roff
-	all := commands()
+	all := p.Commands
 	// Names of flags must not be split, and long ones leave gaps in justified lines.
-	r.lines(`.TH GOSTACK 1 "`+pageDate()+`" "`+escapeRoff(strings.TrimSpace("gostack "+release))+`" "User Commands"`, ".nh", ".ad l")
-	r.lines(".SH NAME", `gostack \- `+escapeRoff(all[0].usage), ".SH SYNOPSIS", ".nf")
+	r.lines(`.TH GOSTACK 1 "`+pageDate()+`" "`+escapeRoff(strings.TrimSpace("gostack "+p.Release))+`" "User Commands"`, ".nh", ".ad l")
+	r.lines(".SH NAME", `gostack \- `+escapeRoff(all[0].Usage), ".SH SYNOPSIS", ".nf")
 	for _, c := range all {
 		r.lines(c.synopsis())
 	}
 	r.lines(".fi", ".SH DESCRIPTION")
 	r.paragraph("gostack prints the stacks of any Linux process. It needs no agent, no restart and no debug build.")
-	r.paragraph(all[0].description)
+	r.paragraph(all[0].Description)
 	r.paragraph("Started through a link named pstack or gstack, it takes a process id and prints only threads and frames, as those do.")
 	r.lines(".SH COMMANDS")
 	for _, c := range all[1:] {
-		r.lines(".TP", c.synopsis(), escapeRoff(strings.TrimSpace(sentence(c.usage)+" "+strings.ReplaceAll(c.description, "\n", " "))))
+		r.lines(".TP", c.synopsis(), escapeRoff(strings.TrimSpace(sentence(c.Usage)+" "+strings.ReplaceAll(c.Description, "\n", " "))))
 	}
-	r.options(all)
+	r.options(p)
 	r.closing()
 	return r.String()
 }
@@ -76,46 +76,46 @@ func pageDate() string {
 	return day.UTC().Format(time.DateOnly)
 }
 
-func (r *roff) options(all []*command) {
+func (r *roff) options(p Program) {
 	r.lines(".SH OPTIONS")
-	for _, f := range builtinFlags {
-		r.flag(f)
-	}
-	var groups []flagGroup
-	table := newSettings().table()
-	for _, f := range table {
-		if !slices.Contains(groups, f.group) {
-			groups = append(groups, f.group)
+	r.flag(helpFlag)
+	r.flag(versionFlag)
+	var groups []string
+	for _, f := range p.Flags {
+		if !slices.Contains(groups, f.Group) {
+			groups = append(groups, f.Group)
 		}
 	}
 	for _, group := range groups {
 		var takers []string
-		for _, c := range all {
-			if slices.Contains(c.flags, group) {
-				takers = append(takers, cmp.Or(c.name, "a dump"))
+		for _, c := range p.Commands {
+			if slices.Contains(c.Groups, group) {
+				takers = append(takers, cmp.Or(c.Name, "a dump"))
 			}
 		}
 		if len(takers) == 0 {
 			continue
 		}
-		r.lines(".SS " + escapeRoff(string(group)))
+		r.lines(".SS " + escapeRoff(group))
 		r.paragraph("For: " + strings.Join(takers, ", ") + ".")
-		for _, f := range table {
-			if f.group == group {
+		for _, f := range p.Flags {
+			if f.Group == group {
 				r.flag(f)
 			}
 		}
 	}
 }
 
-func (r *roff) flag(f flag) {
+func (r *roff) flag(f Flag) {
 	var spellings []string
 	for _, spelling := range slices.Backward(f.spellings()) {
 		spellings = append(spellings, roffBold(spelling))
 	}
-	term, usage := strings.Join(spellings, ", "), escapeRoff(f.usage)
+	term := strings.Join(spellings, ", ")
+	usage := escapeRoff(f.Usage)
 	if value := f.placeholder(); value != "" {
-		term, usage = term+" "+roffItalic(value), strings.Replace(usage, "`"+escapeRoff(value)+"`", roffItalic(value), 1)
+		term += " " + roffItalic(value)
+		usage = strings.Replace(usage, "`"+escapeRoff(value)+"`", roffItalic(value), 1)
 	}
 	r.lines(".TP", term, usage)
 }
@@ -126,11 +126,14 @@ func (r *roff) closing() {
 		"1", "Some target could not be dumped.",
 		"2", "Bad usage.")
 	r.paragraph("gostack run returns the command's own code (128+N after signal N), 124 after a timeout, " +
-		"125 for a failure of its own, and 126 or 127 if the command cannot start.")
+		"125 for a failure of its own, and 126 or 127 if the command cannot start. " +
+		"If the command dies of SIGINT, so does gostack.")
 	r.section("ENVIRONMENT",
 		"DEBUGINFOD_URLS", "The servers that --debuginfod asks. Without that flag, the network is never used.",
 		"DEBUGINFOD_CACHE_PATH", "Where downloads are kept (default: ~/.cache/debuginfod_client).",
-		"DEBUGINFOD_TIMEOUT, DEBUGINFOD_MAXSIZE", "The seconds that a download may stall, and the bytes that it may have.",
+		"DEBUGINFOD_TIMEOUT, DEBUGINFOD_MAXSIZE", "The seconds that a download may stall, and the bytes that it may have. 0 means no limit.",
+		"DEBUGINFOD_MAXTIME", "The seconds that a download may take.",
+		"DEBUGINFOD_HEADERS_FILE", "A file of HTTP headers to send, one a line.",
 		"NO_COLOR", "Turns off colour, which is used only on a terminal.",
 		"TMPDIR", "Where a compressed core is unpacked (default: /var/tmp).")
 	r.section("EXAMPLES",

@@ -1,4 +1,4 @@
-package cli
+package generate
 
 import (
 	"fmt"
@@ -103,25 +103,25 @@ func bashAction(kind completable, choices []string) string {
 	}[kind]
 }
 
-func bashCompletion() string {
+func (p Program) bashCompletion() string {
 	var values, flags, arguments strings.Builder
 	branch := func(into *strings.Builder, pattern, action string) {
 		if action != "" {
 			fmt.Fprintf(into, "        %s) %s ;;\n", pattern, action)
 		}
 	}
-	for _, f := range newSettings().table() {
-		branch(&values, strings.Join(f.spellings(), "|"), bashAction(f.value(), f.choices))
+	for _, f := range p.Flags {
+		branch(&values, strings.Join(f.spellings(), "|"), bashAction(f.value(), f.Choices))
 	}
-	for _, c := range commands() {
+	for _, c := range p.Commands {
 		var names []string
-		for _, f := range c.allFlags() {
-			names = append(names, "--"+f.name)
+		for _, f := range p.flagsOf(c) {
+			names = append(names, "--"+f.Name)
 		}
 		branch(&flags, c.key(), "flags='"+strings.Join(names, " ")+"'")
 		branch(&arguments, c.key(), bashAction(c.argument(), nil))
 	}
-	g := newGrammar()
+	g := p.grammar()
 	return g.fill(bashScript, "|", "@COMMANDS@", strings.Join(g.named, " "),
 		"@VALUES@", values.String(), "@FLAGS@", flags.String(), "@ARGUMENTS@", arguments.String())
 }

@@ -1,4 +1,4 @@
-package cli
+package generate
 
 import (
 	"fmt"
@@ -69,40 +69,40 @@ func fishAction(kind completable, choices []string) string {
 	}[kind]
 }
 
-func fishCompletion() string {
+func (p Program) fishCompletion() string {
 	var script strings.Builder
-	script.WriteString(newGrammar().fill(fishScript, " "))
+	script.WriteString(p.grammar().fill(fishScript, " "))
 	line := func(places []string, rest string) {
 		fmt.Fprintf(&script, "complete -c gostack -n '__gostack_in %s' %s\n", strings.Join(places, " "), rest)
 	}
-	var flags []flag
+	var flags []Flag
 	places := map[string][]string{}
-	for _, c := range commands() {
+	for _, c := range p.Commands {
 		own := []string{c.key()}
 		if kind := c.argument(); kind != anyText {
 			line(own, fishAction(kind, nil))
 		}
-		if c.name == "" {
+		if c.Name == "" {
 			own = append(own, "first")
 		} else {
-			line([]string{"first"}, "-a "+c.name+" -d "+fishQuote(c.usage))
+			line([]string{"first"}, "-a "+c.Name+" -d "+fishQuote(c.Usage))
 		}
-		for _, f := range c.allFlags() {
-			if places[f.name] == nil {
+		for _, f := range p.flagsOf(c) {
+			if places[f.Name] == nil {
 				flags = append(flags, f)
 			}
-			places[f.name] = slices.Concat(places[f.name], own)
+			places[f.Name] = slices.Concat(places[f.Name], own)
 		}
 	}
 	for _, f := range flags {
-		spec := "-l " + f.name
-		if f.short != "" {
-			spec += " -s " + f.short
+		spec := "-l " + f.Name
+		if f.Short != "" {
+			spec += " -s " + f.Short
 		}
-		if f.set != nil {
-			spec += " -r " + fishAction(f.value(), f.choices)
+		if f.TakesValue {
+			spec += " -r " + fishAction(f.value(), f.Choices)
 		}
-		line(places[f.name], spec+" -d "+fishQuote(f.plainUsage()))
+		line(places[f.Name], spec+" -d "+fishQuote(f.plainUsage()))
 	}
 	return script.String()
 }

@@ -1,4 +1,4 @@
-package cli
+package generate
 
 import (
 	"fmt"
@@ -82,39 +82,39 @@ func zshAction(kind completable, choices []string) string {
 }
 
 // zshSpecs returns a command's arguments to _arguments. Any flag may be repeated.
-func zshSpecs(c *command) (specs []string) {
+func (p Program) zshSpecs(c Command) (specs []string) {
 	escape := strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, ":", `\:`).Replace
-	for _, f := range c.allFlags() {
+	for _, f := range p.flagsOf(c) {
 		for _, spelling := range f.spellings() {
 			description := "[" + escape(f.plainUsage()) + "]"
-			if f.set != nil {
-				description = "=" + description + ":" + escape(f.placeholder()) + ":" + zshAction(f.value(), f.choices)
+			if f.TakesValue {
+				description = "=" + description + ":" + escape(f.placeholder()) + ":" + zshAction(f.value(), f.Choices)
 			}
 			specs = append(specs, "*"+spelling+description)
 		}
 	}
-	if c.name == "" {
+	if c.Name == "" {
 		specs = append(specs, "1: :_gostack_first")
 	}
 	if kind := c.argument(); kind != anyText {
 		specs = append(specs, "*: :"+zshAction(kind, nil))
-	} else if c.arguments != "" {
+	} else if c.Arguments != "" {
 		specs = append(specs, "1: :_command_names -e")
 	}
 	return specs
 }
 
-func zshCompletion() string {
+func (p Program) zshCompletion() string {
 	var named, specs strings.Builder
-	for _, c := range commands() {
-		if c.name != "" {
-			fmt.Fprintf(&named, "        %s\n", zshQuote(c.name+":"+c.usage))
+	for _, c := range p.Commands {
+		if c.Name != "" {
+			fmt.Fprintf(&named, "        %s\n", zshQuote(c.Name+":"+c.Usage))
 		}
 		fmt.Fprintf(&specs, "    (%s)\n        _arguments -S", c.key())
-		for _, spec := range zshSpecs(c) {
+		for _, spec := range p.zshSpecs(c) {
 			specs.WriteString(" \\\n            " + zshQuote(spec))
 		}
 		specs.WriteString("\n        ;;\n")
 	}
-	return newGrammar().fill(zshScript, "|", "@COMMANDS@", named.String(), "@SPECS@", specs.String())
+	return p.grammar().fill(zshScript, "|", "@COMMANDS@", named.String(), "@SPECS@", specs.String())
 }
