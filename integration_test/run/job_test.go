@@ -101,6 +101,26 @@ func TestCancelledJobThatIgnoresSignalsIsKilled(t *testing.T) {
 	}
 }
 
+func TestProfiledJobThatIgnoresSignalsIsKilled(t *testing.T) {
+	t.Parallel()
+	for name, insist := range map[string]bool{"one signal": false, "many": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			gostack, _ := startGostack(t, "profile", "-o", "/dev/null", "--", "sh", "-c", `trap "" INT TERM; echo ready; echo $$; exec sleep 1000`)
+			job, err := strconv.Atoi(gostack.Next())
+			tb.Check(t, err)
+			tb.Check(t, syscall.Kill(gostack.PID, syscall.SIGINT))
+			tb.Eventually(t, "the job has ended", func() bool {
+				if insist {
+					tb.Check(t, syscall.Kill(gostack.PID, syscall.SIGTERM))
+				}
+				state, exists := tb.States(job)[job]
+				return !exists || state == 'Z'
+			})
+		})
+	}
+}
+
 // unshare returns the start of a command line for new namespaces.
 func unshare(t *testing.T, flags ...string) []string {
 	t.Helper()
@@ -127,7 +147,7 @@ func TestJobUnderTheProcOfAnotherNamespace(t *testing.T) {
 	}
 	profile := tb.Finish(t, command(inside, "profile", "--", "sh", "-c", "sleep 0.1; echo finished; exit 7"))
 	tb.WantText(t, profile.Stderr, "/proc belongs to another PID namespace")
-	if profile.Code != 7 || profile.Stdout != "finished\n" {
+	if profile.Code != 1 || profile.Stdout != "finished\n" {
 		t.Errorf("profile gave %+v", profile)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	ucli "github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
 
 	"gostack/internal/cli/demo"
 	"gostack/internal/delve"
@@ -104,7 +105,7 @@ func Main(args []string) int {
 		return line.command.fail(end.code, err)
 	}
 	if end.interrupted {
-		supervise.DieOfInterrupt()
+		supervise.DieOf(unix.SIGINT)
 	}
 	return end.code
 }

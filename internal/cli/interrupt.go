@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,8 @@ type interruption struct {
 	// so after Ctrl-C, when the output may be a pager that the user is reading.
 	hurry   chan struct{}
 	signals chan os.Signal
+	// child is the command that is being profiled, if any.
+	child atomic.Pointer[supervise.Child]
 }
 
 // echoTime is how long a further signal counts as a copy of the first, such as
@@ -30,18 +33,34 @@ func awaitInterruption() *interruption {
 	ctx, cancel := context.WithCancel(context.Background())
 	i := &interruption{ctx: ctx, hurry: make(chan struct{}), signals: make(chan os.Signal, 1)}
 	i.listen()
-	go func() {
-		hurry := sync.OnceFunc(func() { close(i.hurry) })
-		stopListening := sync.OnceFunc(func() { time.AfterFunc(echoTime, func() { signal.Stop(i.signals) }) })
-		for s := range i.signals {
-			if !supervise.FromTerminal(s) {
-				hurry()
-			}
-			cancel()
-			stopListening()
-		}
-	}()
+	go i.watch(cancel)
 	return i
+}
+
+func (i *interruption) watch(cancel context.CancelFunc) {
+	hurry := sync.OnceFunc(func() { close(i.hurry) })
+	var first time.Time
+	for s := range i.signals {
+		if first.IsZero() {
+			first = time.Now()
+		}
+		if time.Since(first) > echoTime {
+			i.die(s)
+		}
+		if !supervise.FromTerminal(s) {
+			hurry()
+		}
+		cancel()
+	}
+}
+
+// die does not leave behind a command that has ignored the earlier signals.
+func (i *interruption) die(s os.Signal) {
+	if child := i.child.Load(); child != nil {
+		child.Signal(unix.SIGKILL)
+	}
+	number, _ := s.(unix.Signal)
+	supervise.DieOf(number)
 }
 
 // listen asks for the signals. It takes INT even if our caller ignores it, since

@@ -33,52 +33,70 @@ func (in *invocation) profileChild(stop *interruption, s *sampler.Sampler, to *d
 	if err != nil {
 		return startFailureCode(err), err
 	}
+	stop.child.Store(child)
 	stop.listen()
 	child.PassSignals()
 	end := sync.OnceFunc(func() { endChild(stop.ctx, child) })
 	// A signal must end the command even while our output is blocked.
 	defer context.AfterFunc(stop.ctx, end)()
-	var timeUp <-chan time.Time
-	if in.duration > 0 {
-		timeUp = time.After(in.duration)
-	}
 
-	code := exitOK
-	if err := sampleChild(stop.ctx, child, in.child[0], s, to); err != nil {
-		say(err.Error())
-		code = exitFailed
-	}
-	if s.Finished() {
-		timeUp = nil // The command has exited, or is no longer ours to trace.
-	}
-	select {
-	case <-child.Exited():
-		if stop.ctx.Err() == nil {
-			code = max(code, child.Outcome().Code)
-		}
-	case <-timeUp:
-		end()
-	case <-stop.ctx.Done():
-		end()
+	code := exitFailed
+	if err := attach(s, child); err != nil {
+		say(fmt.Sprintf("cannot profile %s: %v", in.child[0], err))
+		awaitChild(stop.ctx, child, end)
+	} else {
+		code = in.sampleChild(stop.ctx, s, to, child, end)
 	}
 	in.interrupted = child.Outcome().Signal == unix.SIGINT
 	return code, nil
 }
 
-func sampleChild(ctx context.Context, child *supervise.Child, name string, s *sampler.Sampler, to *destination) error {
+// attach makes the command the sampler's target. One that has already exited
+// gives an empty profile.
+func attach(s *sampler.Sampler, child *supervise.Child) error {
+	if err := supervise.CheckProc(); err != nil {
+		return err
+	}
 	s.Until = child.PID
-	err := supervise.CheckProc()
-	if err == nil {
-		err = s.Add(child.PID)
+	if err := s.Add(child.PID); !errors.Is(err, live.ErrGone) {
+		return err
 	}
-	if err != nil && !errors.Is(err, live.ErrGone) {
-		return fmt.Errorf("cannot profile %s: %w", name, err)
+	return nil
+}
+
+// sampleChild takes the profile, sees the command to its end, and returns our exit code.
+func (in *invocation) sampleChild(ctx context.Context, s *sampler.Sampler, to *destination, child *supervise.Child, end func()) int {
+	start := time.Now()
+	code := exitOK
+	if err := sample(ctx, s, to); err != nil {
+		say(err.Error())
+		code = exitFailed
 	}
-	err = sample(ctx, s, to)
 	if child.Hidden() {
-		say(fmt.Sprintf("cannot follow %s: it has another user's rights, and /proc hides such processes", name))
+		say(fmt.Sprintf("cannot follow %s: it has another user's rights, and /proc hides such processes", in.child[0]))
 	}
-	return err
+	// A sampler has finished if the command has exited, or is no longer ours to trace.
+	if in.duration > 0 && !s.Finished() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, start.Add(in.duration))
+		defer cancel()
+	}
+	if awaitChild(ctx, child, end) {
+		return max(code, child.Outcome().Code)
+	}
+	return code
+}
+
+// awaitChild waits for the command, and ends it if ctx ends first. It reports
+// whether the command exited by itself.
+func awaitChild(ctx context.Context, child *supervise.Child, end func()) bool {
+	select {
+	case <-child.Exited():
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		end()
+		return false
+	}
 }
 
 func endChild(interrupted context.Context, child *supervise.Child) {

@@ -42,12 +42,12 @@ func FromTerminal(s os.Signal) bool {
 	return err == nil && int(group) == unix.Getpgrp()
 }
 
-// DieOfInterrupt ends our process by SIGINT. A shell leaves its loop or script
-// at Ctrl-C only if its child died of the signal, and not if it exited with 130.
-// It returns in the first process of a PID namespace, which cannot die that way.
-func DieOfInterrupt() {
+// DieOf ends our process by a signal. A shell leaves its loop or script at Ctrl-C
+// only if its child died of SIGINT, and not if it exited with 130. The first
+// process of a PID namespace cannot die that way, and exits with that code.
+func DieOf(s unix.Signal) {
 	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	sigaction(unix.SIGINT, &action{}, nil)
-	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGINT)
+	sigaction(s, &action{}, nil)
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), s)
+	os.Exit(killedBy(s).Code)
 }
