@@ -8,7 +8,7 @@ import (
 	"gostack/stack"
 )
 
-func (p *printer) goroutine(g *stack.Goroutine) {
+func (p *printer) goroutine(g *stack.Goroutine, pid int) {
 	facts := []string{Escape(g.State)}
 	if wait := waitRange(g.MinWaitS, g.MaxWaitS); wait != "" {
 		facts = append(facts, wait)
@@ -20,6 +20,7 @@ func (p *printer) goroutine(g *stack.Goroutine) {
 		facts = append(facts, "on LWP "+strconv.Itoa(g.TID))
 	}
 	p.line(p.paint(bold, "G"+goroutineIDs(g.IDs)[1:]), " [", strings.Join(facts, ", "), "]:")
+	p.taskWait(g.Wait, pid)
 	if len(g.Labels) > 0 {
 		p.note("labels: ", pairs(g.Labels))
 	}

@@ -17,7 +17,8 @@ import (
 func JSON(w io.Writer, s *stack.Snapshot) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 	shell := *s
-	if shell.Processes = []*stack.Process{}; shell.Tags == nil {
+	shell.Processes = []*stack.Process{}
+	if shell.Tags == nil {
 		shell.Tags = map[string]string{}
 	}
 	shell.Deadlocks = wordedDeadlocks(s, s.Deadlocks)
@@ -26,7 +27,10 @@ func JSON(w io.Writer, s *stack.Snapshot) error {
 	// its size in memory. Lists are written an element at a time.
 	rest, err := splice(out, marshal(&shell), "processes", s.Processes, func(p *stack.Process) error {
 		shell := *p
-		if shell.Threads, shell.Goroutines = []*stack.Thread{}, []*stack.Goroutine{}; shell.Modules == nil {
+		shell.Threads = []*stack.Thread{}
+		shell.Goroutines = []*stack.Goroutine{}
+		shell.Tasks = wordedTasks(p)
+		if shell.Modules == nil {
 			shell.Modules = []stack.Module{}
 		}
 		rest, _ := splice(out, marshal(&shell), "threads", wordedThreads(p), func(t *stack.Thread) error { return write(out, marshal(t)) })

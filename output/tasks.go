@@ -16,7 +16,7 @@ func countTasks(process *stack.Process) int {
 }
 
 // tasks writes a group of tasks as one of goroutines is written.
-func (p *printer) tasks(g *stack.TaskGroup) {
+func (p *printer) tasks(g *stack.TaskGroup, pid int) {
 	facts := Escape(g.State)
 	if g.TID != 0 {
 		facts += ", on LWP " + strconv.Itoa(g.TID)
@@ -26,7 +26,20 @@ func (p *printer) tasks(g *stack.TaskGroup) {
 		title = "Tasks "
 	}
 	p.line(p.paint(bold, title+taskNames(g)), " [", facts, "]:")
+	p.taskWait(g.Wait, pid)
 	p.taskStack(g.Frames, g.End, g.Note)
+}
+
+// taskWait writes what some goroutines or tasks of a process wait for. w may be nil.
+func (p *printer) taskWait(w *stack.Wait, pid int) {
+	if w == nil {
+		return
+	}
+	text := "waiting for " + WaitObject(w, pid)
+	if w.Timed && !isSleep(w) {
+		text += ", with a timeout"
+	}
+	p.note(Escape(text))
 }
 
 // taskStack writes the stack of some goroutines or tasks, or says why there is none.

@@ -154,11 +154,11 @@ func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
 	}
 	for _, g := range process.Goroutines {
 		p.line()
-		p.goroutine(g)
+		p.goroutine(g, process.PID)
 	}
 	for _, g := range process.Tasks {
 		p.line()
-		p.tasks(g)
+		p.tasks(g, process.PID)
 	}
 }
 

@@ -18,6 +18,8 @@ func WaitObject(w *stack.Wait, pid int) string {
 		return w.Object
 	}
 	switch {
+	case w.Objects > 1:
+		return strconv.Itoa(w.Objects) + " different objects, each a " + cmp.Or(w.Type, memoryNouns[w.Kind], string(w.Kind))
 	case w.Kind == stack.WaitPoll:
 		return watchedText(&w.Resource, pid)
 	case w.ExitedHolder != 0:
@@ -79,6 +81,17 @@ func wordedThreads(p *stack.Process) []*stack.Thread {
 		threads[i] = &worded
 	}
 	return threads
+}
+
+// wordedTasks returns copies of a process's tasks, whose waits have their words.
+func wordedTasks(p *stack.Process) []*stack.TaskGroup {
+	var tasks []*stack.TaskGroup
+	for _, g := range p.Tasks {
+		worded := *g
+		worded.Wait = wordedWait(g.Wait, p.PID)
+		tasks = append(tasks, &worded)
+	}
+	return tasks
 }
 
 func wordedWait(w *stack.Wait, pid int) *stack.Wait {

@@ -14,6 +14,9 @@ type Wait struct {
 	// ExitedHolder is the id that a lock records as its owner's, if that thread
 	// no longer exists.
 	ExitedHolder int `json:"exited_holder,omitempty"`
+	// Objects is set on the wait of a group whose members wait on several
+	// objects, and counts those. The resource then has only a kind and a type.
+	Objects int `json:"objects,omitempty"`
 	// Timed is set when a timeout will end the wait.
 	Timed bool `json:"timed,omitempty"`
 	// Channel is the kernel function in which the thread sleeps. It is given

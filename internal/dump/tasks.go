@@ -7,6 +7,7 @@ import (
 
 	"gostack/internal/runtimes"
 	"gostack/internal/target/trace"
+	"gostack/internal/waits"
 	"gostack/stack"
 )
 
@@ -25,27 +26,32 @@ type taskKey struct {
 	doubt          runtimes.Doubt
 	locked         bool
 	trace, creator *trace.Trace
+	// The tasks wait for the same sort of thing, though perhaps each for its own.
+	waitKind stack.WaitKind
+	waitType string
 }
 
 type taskGroup struct {
 	taskKey
-	ids []uint64
+	members []member
 	// names has the names of the tasks that have one, by id.
 	names map[uint64]string
-	// tid is the thread of a lone task.
-	tid int
+	// wait is set once the waits are worked out.
+	wait *stack.Wait
 	// shortestWait and longestWait are among the waits of a second or more.
 	shortestWait, longestWait time.Duration
 	labels                    labelSets
 }
 
+type member struct {
+	id   uint64
+	tid  int
+	wait *waits.RuntimeWait
+}
+
 func (gs *taskGroups) add(task *runtimes.Task) {
 	g := gs.groupFor(task)
-	g.tid = 0
-	if len(g.ids) == 0 {
-		g.tid = task.TID
-	}
-	g.ids = append(g.ids, task.ID)
+	g.members = append(g.members, member{id: task.ID, tid: task.TID, wait: task.Wait})
 	if task.Name != "" {
 		if g.names == nil {
 			g.names = map[uint64]string{}
@@ -61,6 +67,10 @@ func (gs *taskGroups) add(task *runtimes.Task) {
 
 func (gs *taskGroups) groupFor(task *runtimes.Task) *taskGroup {
 	key := taskKey{kind: task.Kind, state: task.State, doubt: task.Doubt, locked: task.Locked, trace: task.Trace, creator: task.Creator}
+	if task.Wait != nil {
+		key.waitKind = task.Wait.Wait.Kind
+		key.waitType = task.Wait.Wait.Type
+	}
 	if g := gs.byKey[key]; g != nil {
 		return g
 	}
@@ -107,9 +117,26 @@ func mostFirst(a, b []uint64) int {
 	return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a[0], b[0]))
 }
 
+func (g *taskGroup) ids() []uint64 {
+	ids := make([]uint64, len(g.members))
+	for i, m := range g.members {
+		ids[i] = m.id
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// tid returns the thread of a lone task.
+func (g *taskGroup) tid() int {
+	if len(g.members) > 1 {
+		return 0
+	}
+	return g.members[0].tid
+}
+
 func (g *taskGroup) asGoroutine(names *namer) *stack.Goroutine {
 	result := &stack.Goroutine{
-		IDs: slices.Sorted(slices.Values(g.ids)), State: g.state, Locked: g.locked, TID: g.tid, Note: string(g.doubt),
+		IDs: g.ids(), State: g.state, Locked: g.locked, TID: g.tid(), Wait: g.wait, Note: string(g.doubt),
 		MinWaitS: int64(g.shortestWait / time.Second), MaxWaitS: int64(g.longestWait / time.Second),
 		End: g.trace.End, Frames: names.frames(g.trace, g.kind),
 	}
@@ -119,13 +146,13 @@ func (g *taskGroup) asGoroutine(names *namer) *stack.Goroutine {
 	if g.kind.OfRuntime != nil {
 		result.Runtime = g.kind.OfRuntime(result.Frames, result.CreatedBy)
 	}
-	result.Labels, result.MoreLabels = g.labels.split(len(g.ids))
+	result.Labels, result.MoreLabels = g.labels.split(len(g.members))
 	return result
 }
 
 func (g *taskGroup) asTaskGroup(names *namer) *stack.TaskGroup {
 	result := &stack.TaskGroup{
-		Language: g.kind.Language, IDs: slices.Sorted(slices.Values(g.ids)), State: g.state, TID: g.tid, Note: string(g.doubt),
+		Language: g.kind.Language, IDs: g.ids(), State: g.state, TID: g.tid(), Wait: g.wait, Note: string(g.doubt),
 		End: g.trace.End, Frames: names.frames(g.trace, g.kind),
 	}
 	for _, id := range result.IDs {

@@ -2,9 +2,11 @@ package dump
 
 import (
 	"context"
+	"slices"
 
 	"gostack/internal/waits"
 	"gostack/internal/waits/kernel"
+	"gostack/stack"
 )
 
 // explainWaits says what each thread waits on, and finds the deadlocks.
@@ -34,16 +36,116 @@ func (d *dump) explainWaits(ctx context.Context) {
 func (r *reading) describeWaits(analysis *waits.Analysis, view *kernel.Kernel) {
 	threads := r.present()
 	p := r.target.WaitingProcess(r.header.PID, r.header.Name)
-	if r.suspends {
-		p.Image = view.Image(p.PID, p.Image.Arch())
+	alive := r.use(func() {
+		for _, t := range threads {
+			p.Threads = append(p.Threads, r.target.WaitingThread(t.Thread))
+		}
+	})
+	if !alive {
+		return
 	}
-	for _, t := range threads {
-		p.Threads = append(p.Threads, r.target.WaitingThread(t.Thread))
+	groups := r.tasks.waiting(p)
+	if r.suspends {
+		r.openOnDemand(p, view)
 	}
 	analysis.Describe(p)
+
 	r.update(func() {
 		for i, t := range threads {
 			t.wait = p.Threads[i].Wait()
 		}
+		for g, tasks := range groups {
+			g.wait = commonWait(tasks)
+		}
 	})
+}
+
+// waiting adds the tasks to a process, and returns those of each group. It
+// adds none if no runtime knows of any wait, since they could be party to nothing.
+func (gs *taskGroups) waiting(p *waits.Process) map[*taskGroup][]*waits.Task {
+	threadWaits := slices.ContainsFunc(p.Threads, func(t *waits.Thread) bool { return t.Idle || t.Runtime != nil })
+	if !threadWaits && !slices.ContainsFunc(gs.all, (*taskGroup).waits) {
+		return nil
+	}
+	byGroup := map[*taskGroup][]*waits.Task{}
+	for _, g := range gs.all {
+		first := len(p.Tasks)
+		for _, m := range g.members {
+			task := &waits.Task{TID: m.tid, Runtime: m.wait}
+			if g.kind.Native() {
+				task.Goroutine = m.id
+			} else {
+				task.ID = m.id
+			}
+			p.Tasks = append(p.Tasks, task)
+		}
+		byGroup[g] = p.Tasks[first:]
+	}
+	return byGroup
+}
+
+func (g *taskGroup) waits() bool {
+	return slices.ContainsFunc(g.members, func(m member) bool { return m.wait != nil })
+}
+
+// commonWait returns the wait of a group: that of its members if they wait on
+// one object, and otherwise only what sort of thing they wait on.
+func commonWait(tasks []*waits.Task) *stack.Wait {
+	type object struct {
+		address stack.Address
+		inode   uint64
+	}
+	objects := map[object]bool{}
+	for _, task := range tasks {
+		w := task.Wait()
+		if w == nil {
+			return nil
+		}
+		objects[object{address: w.Address, inode: w.Inode}] = true
+	}
+	first := tasks[0].Wait()
+	if len(objects) == 1 {
+		return first
+	}
+	return &stack.Wait{Resource: stack.Resource{Kind: first.Kind, Type: first.Type}, Objects: len(objects)}
+}
+
+// openOnDemand makes all that the analysis may ask of a suspended process open it for the moment.
+func (r *reading) openOnDemand(p *waits.Process, view *kernel.Kernel) {
+	p.Image = view.Image(p.PID, p.Image.Arch())
+
+	type variable struct {
+		name   string
+		offset uint64
+	}
+	known := map[uint64]variable{}
+	symbol := p.Symbol
+	p.Symbol = func(addr uint64) (string, uint64) {
+		v, asked := known[addr]
+		if !asked {
+			r.use(func() { v.name, v.offset = symbol(addr) })
+			known[addr] = v
+		}
+		return v.name, v.offset
+	}
+
+	for _, t := range p.Threads {
+		t.Runtime = r.lookingOnDemand(t.Runtime)
+	}
+	for _, task := range p.Tasks {
+		task.Runtime = r.lookingOnDemand(task.Runtime)
+	}
+}
+
+// lookingOnDemand returns a wait, which may be nil, whose second look opens the process.
+func (r *reading) lookingOnDemand(w *waits.RuntimeWait) *waits.RuntimeWait {
+	if w == nil || w.Unmoved == nil {
+		return w
+	}
+	wrapped := *w
+	wrapped.Unmoved = func() (unmoved bool) {
+		r.use(func() { unmoved = w.Unmoved() })
+		return unmoved
+	}
+	return &wrapped
 }

@@ -11,6 +11,7 @@
 //	Recognize, NameCode         for what is new in that thread's stack
 //	Reading.Finish, or Notice   for that thread
 //	Tasks                       once, if the round wants them
+//	WaitOf                      for each thread, if waits are wanted
 //
 // Hold may be called from several goroutines at once, and beside any other
 // method. All the others are called one at a time. Every call is under
@@ -23,6 +24,7 @@ import (
 	"gostack/internal/module"
 	"gostack/internal/source"
 	"gostack/internal/target/trace"
+	"gostack/internal/waits"
 	"gostack/walk"
 )
 
@@ -58,6 +60,18 @@ type Runtime interface {
 	// Tasks lists the tasks, after a round that announced it. The process runs
 	// on meanwhile. The error is shown to the user as a note on the process.
 	Tasks(ctx context.Context, each func(Task)) error
+	// WaitOf says what a thread of the latest round waits on. All threads and
+	// tasks have been read by now, so their stacks can show who holds a lock.
+	WaitOf(tid int) ThreadWait
+}
+
+// A ThreadWait is what a runtime knows of a thread's wait. With the zero
+// value, the thread's system call says what it waits on.
+type ThreadWait struct {
+	// Wait, unless nil, says more than the system call, which is often a bare futex.
+	Wait *waits.RuntimeWait
+	// Idle is set for a worker that will act only for one of the tasks.
+	Idle bool
 }
 
 // A Round is one capture of some threads.
@@ -121,3 +135,6 @@ func (Absent) HasTasks() bool { return false }
 
 // Tasks implements Runtime.
 func (Absent) Tasks(context.Context, func(Task)) error { return nil }
+
+// WaitOf implements Runtime.
+func (Absent) WaitOf(int) ThreadWait { return ThreadWait{} }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"gostack/internal/target/trace"
+	"gostack/internal/waits"
 	"gostack/stack"
 	"gostack/symbols"
 )
@@ -25,6 +26,9 @@ type Task struct {
 	Trace  *trace.Trace
 	// Creator is the place that started it, or nil.
 	Creator *trace.Trace
+	// Wait is nil for a task that can run, or whose wait is not known. The
+	// runtime may still add holders to it until Tasks returns.
+	Wait *waits.RuntimeWait
 }
 
 // A TaskID tells the tasks of one process apart. The zero value is no task.

@@ -142,6 +142,15 @@ func (t *Target) nameCode(addr uint64) string {
 	return name
 }
 
+// waitOf returns the answer of the first runtime that has one.
+func (t *Target) waitOf(tid int) runtimes.ThreadWait {
+	var answer runtimes.ThreadWait
+	for i := 0; i < len(t.runtimes) && answer == (runtimes.ThreadWait{}); i++ {
+		t.guard(func() { answer = t.runtimes[i].WaitOf(tid) })
+	}
+	return answer
+}
+
 // HasTasks reports whether a runtime that has tasks has been found.
 func (t *Target) HasTasks() bool {
 	for _, r := range t.runtimes {

@@ -28,9 +28,10 @@ func (t *Target) variable(addr uint64) (name string, offset uint64) {
 
 // WaitingThread returns a thread as package waits sees it.
 func (t *Target) WaitingThread(thread *Thread) *waits.Thread {
+	ofRuntime := t.waitOf(thread.TID)
 	waiting := &waits.Thread{
 		TID: thread.TID, Asleep: thread.State == source.Sleeping, Call: thread.Call, Channel: thread.Channel,
-		Regs: &thread.Regs,
+		Regs: &thread.Regs, Runtime: ofRuntime.Wait, Idle: ofRuntime.Idle,
 	}
 	if waits.NeedsFrames(thread.Call) {
 		waiting.Frames = t.innermostFrames(thread.Trace)
