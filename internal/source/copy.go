@@ -1,6 +1,7 @@
 package source
 
 import (
+	"iter"
 	"slices"
 
 	"gostack/internal/format/decode"
@@ -100,6 +101,17 @@ func (c *Copy) Bytes(addr, n uint64) []byte {
 		}
 	}
 	return nil
+}
+
+// Chunks iterates over the address and the bytes of all that has been copied.
+func (c *Copy) Chunks() iter.Seq2[uint64, []byte] {
+	return func(yield func(uint64, []byte) bool) {
+		for _, part := range c.chunks {
+			if !yield(part.addr, part.data) {
+				return
+			}
+		}
+	}
 }
 
 // Word implements walk.Memory.
