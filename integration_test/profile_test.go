@@ -3,7 +3,6 @@ package integration_test
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,7 +59,11 @@ func (r *recording) text() string {
 func (r *recording) awaitTicks(more int) {
 	r.t.Helper()
 	want := strings.Count(r.text(), `{"tick"`) + more
-	tb.Eventually(r.t, "more ticks are taken", func() bool { return strings.Count(r.text(), `{"tick"`) >= want })
+	tb.Eventually(r.t, "more ticks are taken", func() bool {
+		// The profiler writes ten times a second. Reading more often would only compete with it.
+		time.Sleep(20 * time.Millisecond)
+		return strings.Count(r.text(), `{"tick"`) >= want
+	})
 }
 
 func (r *recording) awaitFunction(name string) {
@@ -99,21 +102,33 @@ func startStages(t *testing.T) *tb.Program {
 	return p
 }
 
+// minor truly has a quarter of the time. Each bound is more than five standard
+// deviations from that, and on the right side of what the fault would give.
+// BenchmarkProfileShares measures how close a profile comes.
 func TestProfileFindsTheTrueShares(t *testing.T) {
-	// A round of 10101µs is one period at 99 Hz: ticks without jitter would see one function.
-	for _, c := range []struct{ work, round, rate string }{{"compute", "10101", "99"}, {"syscalls", "20", "600"}} {
-		t.Run(c.work, func(t *testing.T) {
-			p := tb.Start(t, tb.Compile(t, "gcc", "split.c", "-O2", "-g"), c.work, c.round)
-			// Samples are pooled until chance alone cannot explain a miss.
-			var major, minor float64
-			for range 12 {
-				folded := tb.Run(t, "profile", "--duration", "2", "--rate", c.rate, "-f", "folded", p.ID()).OK(t)
-				major, minor = major+foldedCount(t, folded, "major"), minor+foldedCount(t, folded, "minor")
-				if major+minor >= 350 && math.Abs(minor/(major+minor)-0.25) <= 0.05 {
-					return
-				}
+	tests := []struct {
+		work, round, rate string
+		ticks             int
+		least, most       float64
+	}{
+		// A round of 10101µs is one period at 99 Hz, so ticks without jitter would give 0 or 1.
+		{"compute", "10101", "99", 400, 0.1, 0.45},
+		// Stops that all land at the end of a system call would give 0.6 or more.
+		{"syscalls", "20", "600", 1500, 0.1, 0.55},
+	}
+	for _, test := range tests {
+		t.Run(test.work, func(t *testing.T) {
+			p := tb.Start(t, tb.Compile(t, "gcc", "split.c", "-O2", "-g"), test.work, test.round)
+			profile := startRecording(t, "--rate", test.rate, p.ID())
+			profile.awaitTicks(test.ticks)
+			profile.interrupt()
+			folded := profile.report("-f", "folded")
+			major, minor := foldedCount(t, folded, "major"), foldedCount(t, folded, "minor")
+			share := minor / (major + minor)
+			t.Logf("minor has %.0f of %.0f samples", minor, major+minor)
+			if !(share >= test.least && share <= test.most) {
+				t.Fatalf("minor's share is %.2f, want a quarter", share)
 			}
-			t.Fatalf("minor has %.0f of %.0f samples, want a quarter", minor, major+minor)
 		})
 	}
 }

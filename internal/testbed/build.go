@@ -111,5 +111,5 @@ func (b GoBuild) buildDir(t testing.TB, name, dir string) string {
 // GostackFor builds gostack for an architecture, as a release is built.
 func GostackFor(t testing.TB, goarch string) string {
 	t.Helper()
-	return GoBuild{Env: []string{"GOARCH=" + goarch}, Args: []string{"-tags=urfave_cli_no_docs", "-ldflags=" + supervise.EntryFlag}}.buildDir(t, "gostack", Root())
+	return GoBuild{Env: []string{"GOARCH=" + goarch}, Args: []string{"-tags=urfave_cli_no_docs", "-ldflags=-s -w " + supervise.EntryFlag}}.buildDir(t, "gostack", Root())
 }
