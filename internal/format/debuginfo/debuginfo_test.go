@@ -27,13 +27,28 @@ const (
 	greedyLines = "\x05\x00\x04\x00\x1a\x00\x00\x00\x01\x01\x01\xfb\x0e\x01\x01\x01\x08\x80\x80\x80\x80\x80\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
 )
 
-func data(info, abbrev, line []byte) *Data {
+// data makes a file in which all the sections that entries point into have the same contents.
+func data(info, abbrev, line, tables []byte) *Data {
+	sections := map[string][]byte{".debug_info": info, ".debug_abbrev": abbrev, ".debug_line": line}
+	for _, name := range []string{"str", "line_str", "str_offsets", "addr", "ranges", "rnglists", "aranges", "cu_index"} {
+		sections[".debug_"+name] = tables
+	}
 	f := &elffile.File{Word: 4}
-	for name, contents := range map[string][]byte{".debug_info": info, ".debug_abbrev": abbrev, ".debug_line": line} {
-		f.Sections = append(f.Sections, elffile.Section{Name: name, Offset: uint64(len(f.Data)), Size: uint64(len(contents))})
+	for name, contents := range sections {
+		for _, suffix := range []string{"", ".dwo"} {
+			f.Sections = append(f.Sections, elffile.Section{Name: name + suffix, Offset: uint64(len(f.Data)), Size: uint64(len(contents))})
+		}
 		f.Data = append(f.Data, contents...)
 	}
-	return New(f, Companions{})
+	return New(f, Companions{
+		Supplement: func() *elffile.File { return f },
+		Split: func(_ string, accept func(*elffile.File) bool) *elffile.File {
+			if accept(f) {
+				return f
+			}
+			return nil
+		},
+	})
 }
 
 var samples = map[string]struct {
@@ -48,7 +63,7 @@ var samples = map[string]struct {
 
 func TestDamageCostsOnlyWhatItTouches(t *testing.T) {
 	for name, c := range samples {
-		if got, err := data(sized(c.info), []byte(shapes), sized(c.line)).Calls(0x110); !slices.Equal(got, c.want) {
+		if got, err := data(sized(c.info), []byte(shapes), sized(c.line), nil).Calls(0x110); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
@@ -56,10 +71,10 @@ func TestDamageCostsOnlyWhatItTouches(t *testing.T) {
 
 func FuzzCalls(f *testing.F) {
 	for _, c := range samples {
-		f.Add(sized(c.info), []byte(shapes), sized(c.line))
+		f.Add(sized(c.info), []byte(shapes), sized(c.line), []byte("\x07\x00\x01\x00\x00\x80\x02\x00"))
 	}
-	f.Fuzz(func(t *testing.T, info, abbrev, line []byte) {
-		calls, _ := data(info, abbrev, line).Calls(0x110)
+	f.Fuzz(func(t *testing.T, info, abbrev, line, tables []byte) {
+		calls, _ := data(info, abbrev, line, tables).Calls(0x110)
 		if len(calls) > maxNesting+1 {
 			t.Fatalf("got %d calls", len(calls))
 		}

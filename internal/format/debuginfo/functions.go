@@ -139,9 +139,10 @@ func (u *unit) calls(addr uint64, lines *lineTable) ([]Call, error) {
 
 // isOwnPart reports whether an inlined call is one that the source does not
 // have. gcc splits a function into a quick test and the rest, and often inlines
-// the rest again. It says that the function calls itself from its own name,
-// where no real recursion can stand.
+// the rest again. It also builds one variant of a destructor from another. Either
+// way it says that the function calls itself from its own name, where no real
+// recursion can stand.
 func isOwnPart(call *entry, callee, caller declaration) bool {
-	sameFunction := callee.name == caller.name && callee.line == caller.line
+	sameFunction := callee.plain == caller.plain && callee.line == caller.line && callee.line != 0
 	return sameFunction && call[attrCallLine].number == callee.line && call[attrCallColumn].number == callee.column
 }

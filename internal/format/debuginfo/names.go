@@ -8,7 +8,8 @@ import (
 
 // A declaration is what the source says of a function.
 type declaration struct {
-	name         string
+	// name is as Call has it, and plain is the bare word in the source.
+	name, plain  string
 	line, column uint64
 	// file is a number in the line table of the unit fileOf.
 	file   uint64
@@ -20,7 +21,6 @@ type declaration struct {
 func (u *unit) declaration(offset uint64) declaration {
 	const maxHops = 8
 	var d declaration
-	var plain string
 	var plainIn *unit
 	var plainAt uint64
 	for hop := 0; u != nil && hop < maxHops; hop++ {
@@ -35,12 +35,12 @@ func (u *unit) declaration(offset uint64) declaration {
 			d.name = cmp.Or(d.name, linkage)
 		}
 		if name := u.text(e[attrName], u.raw); name != "" {
-			plain, plainIn, plainAt = name, u, offset
+			d.plain, plainIn, plainAt = name, u, offset
 		}
 		u, offset = u.follow(cmp.Or(e[attrOrigin], e[attrSpecification]))
 	}
 	if d.name == "" && plainIn != nil {
-		d.name = plainIn.qualifier(plainAt) + plain
+		d.name = plainIn.qualifier(plainAt) + d.plain
 	}
 	return d
 }
