@@ -8,8 +8,9 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"gostack/internal/format/debuginfo"
-	"gostack/internal/module"
 )
+
+const decimalDigits = "0123456789"
 
 // cloneSuffixes start the endings that compilers give to parts and
 // specialised copies of a function, as in parse.cold and parse.isra.0.
@@ -24,28 +25,22 @@ func readable(name string) string {
 	if debuginfo.Mangled(name) {
 		return demangled(name)
 	}
-	base, rest, _ := strings.Cut(name, ".")
-	for word := range strings.SplitSeq(rest, ".") {
-		if !slices.Contains(cloneSuffixes, word) && strings.Trim(word, "0123456789") != "" {
+	return withoutCloneSuffix(name)
+}
+
+// withoutCloneSuffix leaves alone a name whose dots mean something else, as Go's do.
+func withoutCloneSuffix(name string) string {
+	base, suffix, _ := strings.Cut(name, ".")
+	for i, word := range strings.Split(suffix, ".") {
+		isCounter := i > 0 && strings.Trim(word, decimalDigits) == ""
+		if !isCounter && !slices.Contains(cloneSuffixes, word) {
 			return name
 		}
 	}
-	if first, _, _ := strings.Cut(rest, "."); slices.Contains(cloneSuffixes, first) {
-		return base
-	}
-	return name
+	return base
 }
 
-// Variable names the variable at a link-time address of a file, and says how
-// far into it the address is. Call it under elffile.Guard.
-func (s *Symbolizer) Variable(file *module.File, addr uint64) (name string, offset uint64) {
-	symbol, ok := file.Symbol(addr)
-	if !ok || s.options.NoDemangle {
-		return symbol.Name, addr - symbol.Start
-	}
-	return readable(symbol.Name), addr - symbol.Start
-}
-
+// demangled returns the name itself if the demangler cannot read it, or panics on it.
 func demangled(name string) (result string) {
 	defer func() {
 		if recover() != nil {
@@ -59,24 +54,41 @@ func demangled(name string) (result string) {
 // keepUnderscores doubles the leading underscore of each part of a legacy Rust
 // name. The demangler drops one from any part, where rustc adds one only before "$".
 func keepUnderscores(name string) string {
-	rest, nested := strings.CutPrefix(name, "_ZN")
+	rest, isNested := strings.CutPrefix(name, "_ZN")
+	if !isNested {
+		return name
+	}
 	fixed := "_ZN"
-	for nested {
-		digits := len(rest) - len(strings.TrimLeft(rest, "0123456789"))
-		size, err := strconv.Atoi(rest[:digits])
-		if err != nil || size > len(rest)-digits {
-			break
+	for {
+		part, after, found := cutPart(rest)
+		if !found {
+			return name
 		}
-		part := rest[digits:][:size]
-		if rest = rest[digits+size:]; size == 17 && part[0] == 'h' && strings.Trim(part[1:], "0123456789abcdef") == "" && strings.HasPrefix(rest, "E") {
-			return fixed + "17" + part + rest
+		if isRustHash(part) && strings.HasPrefix(after, "E") {
+			return fixed + rest
 		}
 		if strings.HasPrefix(part, "_") && !strings.HasPrefix(part, "_$") {
 			part = "_" + part
 		}
 		fixed += strconv.Itoa(len(part)) + part
+		rest = after
 	}
-	return name
+}
+
+// cutPart takes the first part off a mangled path, in which each follows its length.
+func cutPart(path string) (part, rest string, found bool) {
+	rest = strings.TrimLeft(path, decimalDigits)
+	size, err := strconv.Atoi(path[:len(path)-len(rest)])
+	if err != nil || size > len(rest) {
+		return "", "", false
+	}
+	return rest[:size], rest[size:], true
+}
+
+// isRustHash reports whether a part is the one that ends each legacy Rust name.
+func isRustHash(part string) bool {
+	digits, found := strings.CutPrefix(part, "h")
+	return found && len(digits) == 16 && strings.Trim(digits, decimalDigits+"abcdef") == ""
 }
 
 // elideTypeArguments prints a generic Go function as the runtime does.

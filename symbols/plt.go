@@ -18,26 +18,39 @@ func (f fileCode) Pointer(uint64) (uint64, bool)  { return 0, false }
 // stubName names a PLT stub, which has no symbol, after the function that the
 // loader puts in its slot. It returns "" for any other address.
 func stubName(f *module.File, addr uint64) string {
-	a := arch.ForELF(f.Machine, f.Word)
 	for _, name := range []string{".plt", ".plt.sec", ".plt.got"} {
 		s := f.Section(name)
-		if a == nil || s == nil || addr-s.Addr >= s.Size {
+		if s == nil || addr-s.Addr >= s.Size {
 			continue
 		}
-		// x86's stubs are 8 or 16 bytes and aligned. ARM's vary, up to 24.
-		step, first := uint64(8), addr-(addr-s.Addr)%16
-		if a.LR != arch.NoReg {
-			step, first = 4, addr-min(addr-s.Addr, 20)
+		slot, found := stubSlot(f, addr, addr-s.Addr)
+		if !found {
+			return ""
 		}
-		reader := machine.Reader{Arch: a, Program: fileCode{f}}
-		for stub := addr - (addr-s.Addr)%step; stub >= first && stub <= addr; stub -= step {
-			if slot, ok := reader.Slot(stub, f.Dynamic(elf.DT_PLTGOT)); ok {
-				if target := f.SlotName(slot); target != "" {
-					return target + "@plt"
-				}
-				return ""
-			}
+		if target := f.SlotName(slot); target != "" {
+			return target + "@plt"
 		}
 	}
 	return ""
+}
+
+// stubSlot returns the slot that a stub jumps through. The address may be
+// anywhere in the stub, and is at an offset in its section.
+func stubSlot(f *module.File, addr, offset uint64) (uint64, bool) {
+	a := arch.ForELF(f.Machine, f.Word)
+	if a == nil {
+		return 0, false
+	}
+	// x86's stubs are 8 or 16 bytes and aligned. ARM's vary, up to 24.
+	step, farthest := uint64(8), offset%16
+	if a.LR != arch.NoReg {
+		step, farthest = 4, min(offset, 20)
+	}
+	reader := machine.Reader{Arch: a, Program: fileCode{f}}
+	for back := offset % step; back <= farthest; back += step {
+		if slot, found := reader.Slot(addr-back, f.Dynamic(elf.DT_PLTGOT)); found {
+			return slot, true
+		}
+	}
+	return 0, false
 }

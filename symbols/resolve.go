@@ -2,6 +2,7 @@ package symbols
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -16,47 +17,48 @@ import (
 type resolver struct {
 	options Options
 	file    *module.File
+	helpers *helpers
+	warned  atomic.Bool
 
 	// The Symbolizer's lock guards these.
 	calls        map[uint64][]Call
 	names, lines stage
 
-	dwarf   *debuginfo.Data
-	helpers *helpers
+	// Only the worker of the lines stage uses these.
+	dwarf *debuginfo.Data
 	// helper is the key of this file's process in helpers, or 0.
 	helper helperID
-	warned atomic.Bool
 }
 
+// A lookup is one address on its way through the stages.
 type lookup struct {
 	addr  uint64
 	calls []Call
 	// isGo is set for Go code, of which Go's table says all there is to say.
 	isGo   bool
-	order  uint64
 	symbol elffile.Symbol
 	// functionOffset is where the function starts, as Call has it.
 	functionOffset uint64
+	// order is the address's place among those that DWARF is asked about.
+	order uint64
 }
 
+// findNames is the first stage, which reads only the tables that are quick to read.
 func (r *resolver) findNames(lookups []*lookup, publish func(*lookup)) {
 	for _, l := range lookups {
 		l.calls = []Call{{}}
-		r.guard(func() error { return r.fromTables(l) })
+		r.guard(func() { r.fromTables(l) })
 		publish(l)
 	}
 }
 
+// findLines is the second stage.
 func (r *resolver) findLines(lookups []*lookup, publish func(*lookup)) {
-	for _, l := range lookups {
-		if !l.isGo && r.openDWARF() {
-			r.guard(func() error { l.order = r.dwarf.Order(l.addr); return nil })
-		}
-	}
-	slices.SortFunc(lookups, func(a, b *lookup) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.addr, b.addr)) })
-	for _, l := range lookups {
-		if !l.isGo && r.dwarf != nil {
-			r.guard(func() error { return r.fromDWARF(l) })
+	native := slices.DeleteFunc(slices.Clone(lookups), func(l *lookup) bool { return l.isGo })
+	if len(native) > 0 && r.openDWARF() {
+		r.sortForDWARF(native)
+		for _, l := range native {
+			r.guard(func() { r.fromDWARF(l) })
 			publish(l)
 		}
 	}
@@ -67,33 +69,38 @@ func (r *resolver) findLines(lookups []*lookup, publish func(*lookup)) {
 	}
 }
 
-// guard keeps damage from costing more than one address, and reports it once.
-func (r *resolver) guard(read func() error) {
-	var err error
-	if fault := elffile.Guard(func() { err = read() }); fault != nil {
-		err = fault
+// guard keeps a panic from costing more than one address.
+func (r *resolver) guard(read func()) {
+	if err := elffile.Guard(read); err != nil {
+		r.warn(err)
 	}
-	if err != nil && !r.warned.Swap(true) {
+}
+
+// warn reports a file's first damage, and any bug of ours.
+func (r *resolver) warn(err error) {
+	if errors.Is(err, elffile.ErrBug) {
+		r.file.Warn(err)
+	} else if !r.warned.Swap(true) {
 		r.file.Warn(fmt.Errorf("debug information: %w", err))
 	}
 }
 
-func (r *resolver) fromTables(l *lookup) error {
+func (r *resolver) fromTables(l *lookup) {
 	if fn, isGo := r.file.Go().Find(l.addr); isGo {
 		l.calls = r.fromGoTable(fn, l.addr)
 		l.isGo = true
-		return nil
+		return
 	}
 	symbol, named := r.file.Symbol(l.addr)
 	l.symbol = symbol
 	l.calls[0].Function = cmp.Or(stubName(r.file, l.addr), symbol.Name)
+	start := symbol.Start
 	if !named {
-		symbol = r.file.Function(l.addr)
+		start = r.file.Function(l.addr).Start
 	}
-	if base, _ := r.file.Extent(); symbol.Start > base {
-		l.functionOffset = symbol.Start - base
+	if base, _ := r.file.Extent(); start > base {
+		l.functionOffset = start - base
 	}
-	return nil
 }
 
 func (r *resolver) fromGoTable(fn pclntab.Func, addr uint64) []Call {
@@ -109,63 +116,19 @@ func (r *resolver) fromGoTable(fn pclntab.Func, addr uint64) []Call {
 	return calls
 }
 
-func (r *resolver) openDWARF() bool {
-	debug := r.file.Debug()
-	if r.dwarf != nil || !debug.HasDWARF() {
-		return r.dwarf != nil
-	}
-	contents := func(o *module.Object) *elffile.File {
-		if o == nil {
-			return nil
-		}
-		return o.File
-	}
-	r.guard(func() error {
-		r.dwarf = debuginfo.New(debug.File, debuginfo.Companions{
-			Package: r.file.Path + ".dwp",
-			Supplement: func() *elffile.File {
-				o, err := r.file.Supplement(debug)
-				if err != nil {
-					r.file.Warn(err)
-				}
-				return contents(o)
-			},
-			Split: func(name string, accept func(*elffile.File) bool) *elffile.File {
-				return contents(r.file.Companion(name, func(o *module.Object) bool { return accept(o.File) }))
-			},
-		})
-		return nil
-	})
-	return r.dwarf != nil
-}
-
-func (r *resolver) fromDWARF(l *lookup) error {
-	found, err := r.dwarf.Calls(l.addr)
-	if len(found) == 0 {
-		return err
-	}
-	calls := make([]Call, len(found))
-	for i, call := range found {
-		calls[i] = Call{Function: call.Function, File: call.File, Line: call.Line, StartLine: call.StartLine}
-	}
-	outermost := &calls[len(calls)-1]
-	outermost.Function = chooseName(l.calls[0].Function, l.symbol.Aliases(), outermost.Function)
-	l.calls = calls
-	return err
-}
-
 // present returns a copy of the calls, with names for people.
 func (r *resolver) present(l *lookup) []Call {
-	calls, rename := slices.Clone(l.calls), readable
-	if l.isGo {
-		rename = elideTypeArguments
-	}
+	calls := slices.Clone(l.calls)
 	for i := range calls {
-		if calls[i].Function == "" {
-			calls[i].FunctionOffset = l.functionOffset
-		}
-		if !r.options.NoDemangle {
-			calls[i].Function = rename(calls[i].Function)
+		call := &calls[i]
+		switch {
+		case call.Function == "":
+			call.FunctionOffset = l.functionOffset
+		case r.options.NoDemangle:
+		case l.isGo:
+			call.Function = elideTypeArguments(call.Function)
+		default:
+			call.Function = readable(call.Function)
 		}
 	}
 	return calls

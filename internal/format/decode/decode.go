@@ -91,15 +91,18 @@ func (c *Cursor) SLEB() int64 {
 	return int64(value<<(64-bits)) >> (64 - bits)
 }
 
+// leb returns a LEB128 number, and how many bits it was written with.
 func (c *Cursor) leb() (value uint64, bits uint) {
-	for {
-		b := c.Byte()
+	for i, b := range c.data[c.pos:] {
 		value |= uint64(b&0x7f) << bits
 		bits += 7
 		if b < 0x80 {
+			c.pos += i + 1
 			return value, bits
 		}
 	}
+	c.fail()
+	return 0, 0
 }
 
 // CString reads text up to and including a zero byte.

@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"io"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ const (
 	maxRatio = 200
 	// keepWhole is the size up to which all that was inflated stays in memory.
 	keepWhole = 32 << 20
+	// oldMagic starts a .zdebug section. A big-endian size follows it.
+	oldMagic = "ZLIB"
 )
 
 // A Reader gives pieces of a section that may be compressed. It inflates only
@@ -51,15 +54,16 @@ func (f *File) Open(name string) *Reader {
 	method := elf.COMPRESS_ZLIB
 	switch {
 	case s != nil && s.Flags&elf.SHF_COMPRESSED != 0:
+		// In a 64-bit file, padding follows the type.
 		method = elf.CompressionType(uint32(c.Uint(f.Word)))
 		r.size = c.Uint(f.Word)
-		c.Uint(f.Word)
-	case s != nil && s.Name != name && string(c.Bytes(4)) == "ZLIB":
-		for _, b := range c.Bytes(8) {
-			r.size = r.size<<8 | uint64(b)
-		}
+		c.Skip(uint64(f.Word)) // the alignment
+	case s != nil && s.Name != name && bytes.HasPrefix(data, []byte(oldMagic)):
+		c.Skip(uint64(len(oldMagic)))
+		r.size = bits.ReverseBytes64(c.Uint(8))
 	default:
-		r.size, r.held = uint64(len(data)), data
+		r.size = uint64(len(data))
+		r.held = data
 		return r
 	}
 	packed := decode.From(data, c.Offset())
@@ -109,26 +113,36 @@ func (r *Reader) Read(offset, n uint64) ([]byte, error) {
 	return r.held[offset-r.heldAt:][:n:n], nil
 }
 
-func (r *Reader) advance(start, end uint64) (err error) {
+// advance inflates until the bytes from start to end are held.
+func (r *Reader) advance(start, end uint64) error {
 	if r.stream == nil || start < r.heldAt {
-		if r.stream, err = r.open(); err != nil {
+		stream, err := r.open()
+		if err != nil {
 			return err
 		}
-		r.held, r.heldAt = nil, 0
+		r.stream, r.held, r.heldAt = stream, nil, 0
 	}
 	if r.size <= keepWhole {
 		// Pages that are never written cost nothing, and growing would copy.
 		r.held = slices.Grow(r.held, int(r.size)-len(r.held))
-	} else {
-		if reached := r.heldAt + uint64(len(r.held)); start > reached {
-			if _, err := io.CopyN(io.Discard, r.stream, int64(start-reached)); err != nil {
-				return err
-			}
-		}
-		r.held = append(make([]byte, 0, end-start), decode.From(r.held, start-r.heldAt)...)
-		r.heldAt = start
+	} else if err := r.moveWindow(start, end); err != nil {
+		return err
 	}
 	n, err := io.ReadFull(r.stream, r.held[len(r.held):end-r.heldAt])
 	r.held = r.held[:len(r.held)+n]
 	return err
+}
+
+// moveWindow drops what lies before start, and makes room up to end. It takes
+// new memory, since callers may still have the old.
+func (r *Reader) moveWindow(start, end uint64) error {
+	if reached := r.heldAt + uint64(len(r.held)); start > reached {
+		if _, err := io.CopyN(io.Discard, r.stream, int64(start-reached)); err != nil {
+			return err
+		}
+	}
+	kept := decode.From(r.held, start-r.heldAt)
+	r.held = append(make([]byte, 0, end-start), kept...)
+	r.heldAt = start
+	return nil
 }

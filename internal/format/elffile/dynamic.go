@@ -45,21 +45,23 @@ func (f *File) dynamicTable(tag elf.DynTag) []byte {
 // dynamicSymbols finds .dynsym by its section or else as the loader does,
 // since an image read from memory has no section headers.
 func (f *File) dynamicSymbols() (entries, names []byte) {
-	if entries, names = f.symbolSection(elf.SHT_DYNSYM); len(entries) > 0 {
+	entries, names = f.symbolSection(elf.SHT_DYNSYM)
+	if len(entries) > 0 {
 		return entries, names
 	}
 	count := decode.Uint(f.dynamicTable(elf.DT_HASH), 4, 4)
 	if count == 0 {
 		count = f.gnuHashCount(f.dynamicTable(elf.DT_GNU_HASH))
 	}
-	return decode.Clip(f.dynamicTable(elf.DT_SYMTAB), 0, count*uint64(f.symbolSize())), f.dynamicTable(elf.DT_STRTAB)
+	entries = decode.Clip(f.dynamicTable(elf.DT_SYMTAB), 0, count*uint64(f.symbolSize()))
+	return entries, f.dynamicTable(elf.DT_STRTAB)
 }
 
 // gnuHashCount counts symbols by following the last hash chain to its end.
 func (f *File) gnuHashCount(table []byte) uint64 {
 	c := decode.At(table, 0)
 	buckets, first, bloomWords := c.Uint(4), c.Uint(4), c.Uint(4)
-	c.Bytes(4 + bloomWords*uint64(f.Word))
+	c.Skip(4 + bloomWords*uint64(f.Word)) // the Bloom filter, and its shift
 	var last uint64
 	for i := uint64(0); i < buckets && !c.Failed; i++ {
 		last = max(last, c.Uint(4))
@@ -67,7 +69,9 @@ func (f *File) gnuHashCount(table []byte) uint64 {
 	if last < first {
 		return first
 	}
-	for c.Bytes(4 * (last - first)); !c.Failed && c.Uint(4)&1 == 0; {
+	c.Skip(4 * (last - first))
+	// The lowest bit of a hash marks the end of its chain.
+	for !c.Failed && c.Uint(4)&1 == 0 {
 		last++
 	}
 	return last + 1
@@ -79,13 +83,16 @@ type Relocation struct {
 }
 
 func (f *File) relocations(table, size elf.DynTag, addends bool) iter.Seq[Relocation] {
+	// The symbol shares a word with the relocation's type.
+	typeBits := 8
+	if f.Word == 8 {
+		typeBits = 32
+	}
 	return func(yield func(Relocation) bool) {
 		c := decode.At(decode.Clip(f.dynamicTable(table), 0, f.Dynamic(size)), 0)
 		for c.More() {
-			r := Relocation{Addr: c.Uint(f.Word), Symbol: c.Uint(f.Word) >> 8}
-			if f.Word == 8 {
-				r.Symbol >>= 24
-			}
+			r := Relocation{Addr: c.Uint(f.Word)}
+			r.Symbol = c.Uint(f.Word) >> typeBits
 			if addends {
 				r.Addend = c.Uint(f.Word)
 			}

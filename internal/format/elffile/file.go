@@ -72,7 +72,8 @@ func Map(f *os.File) (*File, error) {
 		return nil, fmt.Errorf("mmap: %w", err)
 	}
 	var file *File
-	if fault := Guard(func() { file, err = Parse(data) }); fault != nil || err != nil {
+	fault := Guard(func() { file, err = Parse(data) })
+	if fault != nil || err != nil {
 		_ = unix.Munmap(data)
 		return nil, errors.Join(fault, err)
 	}
@@ -100,14 +101,17 @@ func Parse(data []byte) (*File, error) {
 	}
 	f := &File{Data: data, Word: 4 * int(class)}
 	c = decode.At(data, elf.EI_NIDENT)
-	f.Type, f.Machine = elf.Type(c.Uint(2)), elf.Machine(c.Uint(2))
-	c.Uint(4)
+	f.Type = elf.Type(c.Uint(2))
+	f.Machine = elf.Machine(c.Uint(2))
+	c.Skip(4) // the version
 	f.Entry = c.Uint(f.Word)
-	segmentsAt, sectionsAt := c.Uint(f.Word), c.Uint(f.Word)
-	c.Bytes(8)
+	segmentsAt := c.Uint(f.Word)
+	sectionsAt := c.Uint(f.Word)
+	c.Skip(8) // the flags, and the sizes of this header and of a segment's
 	segments := c.Uint(2)
-	c.Uint(2)
-	sections, names := c.Uint(2), c.Uint(2)
+	c.Skip(2) // the size of a section's header
+	sections := c.Uint(2)
+	names := c.Uint(2)
 	if c.Failed {
 		return nil, errors.New("the ELF header is cut short")
 	}
@@ -121,7 +125,8 @@ func Parse(data []byte) (*File, error) {
 		if names == uint64(elf.SHN_XINDEX) {
 			names = zero.Link
 		}
-		if segments == 0xffff && info != 0 {
+		const manySegments = 0xffff
+		if segments == manySegments && info != 0 {
 			segments = info
 		}
 		f.readSections(sectionsAt, sections, names)
@@ -141,7 +146,7 @@ func (f *File) readSegments(offset, count uint64) {
 			s.Flags = elf.ProgFlag(c.Uint(4))
 		}
 		s.Offset, s.Addr = c.Uint(f.Word), c.Uint(f.Word)
-		c.Uint(f.Word)
+		c.Skip(uint64(f.Word)) // the physical address
 		s.FileSize, s.MemSize = c.Uint(f.Word), c.Uint(f.Word)
 		if f.Word == 4 {
 			s.Flags = elf.ProgFlag(c.Uint(4))
@@ -155,11 +160,12 @@ func (f *File) readSegments(offset, count uint64) {
 }
 
 func (f *File) readSection(c *decode.Cursor) (s Section, name, info uint64) {
-	name, s.Type = c.Uint(4), elf.SectionType(c.Uint(4))
+	name = c.Uint(4)
+	s.Type = elf.SectionType(c.Uint(4))
 	s.Flags = elf.SectionFlag(c.Uint(f.Word))
 	s.Addr, s.Offset, s.Size = c.Uint(f.Word), c.Uint(f.Word), c.Uint(f.Word)
 	s.Link, info = c.Uint(4), c.Uint(4)
-	c.Bytes(2 * uint64(f.Word))
+	c.Skip(2 * uint64(f.Word)) // the alignment, and the size of an entry
 	return s, name, info
 }
 
@@ -172,7 +178,9 @@ func (f *File) readSections(offset, count, namesIndex uint64) {
 			break
 		}
 		f.Sections = append(f.Sections, s)
-		f.DebugOnly = f.DebugOnly || s.Type == elf.SHT_NOBITS && s.Flags&elf.SHF_EXECINSTR != 0
+		if s.Type == elf.SHT_NOBITS && s.Flags&elf.SHF_EXECINSTR != 0 {
+			f.DebugOnly = true
+		}
 		nameOffsets = append(nameOffsets, name)
 	}
 	if namesIndex >= uint64(len(f.Sections)) {

@@ -26,12 +26,13 @@ func Notes(data []byte, align uint64) iter.Seq[Note] {
 		for c.More() {
 			ownerSize, dataSize, kind := c.Uint(4), c.Uint(4), c.Uint(4)
 			owner := c.Bytes(ownerSize)
-			c.Bytes(-c.Offset() % align)
+			c.Align(align)
 			body := c.Bytes(dataSize)
-			if c.Failed || !yield(Note{strings.TrimRight(string(owner), "\x00"), uint32(kind), body}) {
+			note := Note{Owner: strings.TrimRight(string(owner), "\x00"), Type: uint32(kind), Data: body}
+			if c.Failed || !yield(note) {
 				return
 			}
-			c.Bytes(-c.Offset() % align)
+			c.Align(align)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"gostack/internal/format/decode"
@@ -45,10 +46,12 @@ type Symtab struct {
 	// size. In .dynsym any number of hidden functions may lie between two.
 	whole bool
 
-	low     uint64
-	shift   int
-	buckets []uint32 // where each bucket starts in order
-	order   []uint32
+	// A bucket holds the symbols of 1<<shift addresses, counted from low.
+	low   uint64
+	shift int
+	// order has the indexes of the symbols, bucket by bucket, and buckets says
+	// where each bucket starts in it.
+	order, buckets []uint32
 }
 
 // Symtab indexes .symtab, or returns nil if there is none.
@@ -83,12 +86,20 @@ func (f *File) symbolSize() int { return 8 + 2*f.Word }
 
 func (f *File) symbolAt(entries []byte, i int) rawSymbol {
 	le := binary.LittleEndian
+	b := entries[i*f.symbolSize():][:f.symbolSize()]
+	s := rawSymbol{name: le.Uint32(b)}
 	if f.Word == 8 {
-		b := entries[i*24:][:24]
-		return rawSymbol{le.Uint64(b[8:]), le.Uint64(b[16:]), le.Uint32(b), elf.SectionIndex(le.Uint16(b[6:])), b[4]}
+		s.info = b[4]
+		s.section = elf.SectionIndex(le.Uint16(b[6:]))
+		s.value = le.Uint64(b[8:])
+		s.size = le.Uint64(b[16:])
+	} else {
+		s.value = uint64(le.Uint32(b[4:]))
+		s.size = uint64(le.Uint32(b[8:]))
+		s.info = b[12]
+		s.section = elf.SectionIndex(le.Uint16(b[14:]))
 	}
-	b := entries[i*16:][:16]
-	return rawSymbol{uint64(le.Uint32(b[4:])), uint64(le.Uint32(b[8:])), le.Uint32(b), elf.SectionIndex(le.Uint16(b[14:])), b[12]}
+	return s
 }
 
 const gnuIndirectFunction = elf.STT_LOOS
@@ -123,28 +134,41 @@ func (f *File) index(entries, names []byte, whole bool) *Symtab {
 		return nil
 	}
 	t := &Symtab{file: f, entries: entries, names: names, whole: whole, low: low}
-	t.shift = bits.Len64((high - low) / uint64(count/4+1))
-	t.buckets = make([]uint32, (high-low)>>t.shift+3)
+	const symbolsPerBucket = 4
+	t.shift = bits.Len64((high - low) / uint64(count/symbolsPerBucket+1))
+	t.group(count, high)
+	return t
+}
+
+// group fills the buckets by a counting sort.
+func (t *Symtab) group(count int, high uint64) {
+	const homeless = math.MaxUint32
 	homes := make([]uint32, count)
+	// The item after the last bucket's marks the end of order.
+	t.buckets = make([]uint32, t.bucketOf(high)+2)
 	for i := range homes {
-		homes[i] = math.MaxUint32
-		if addr, ok := t.start(f.symbolAt(entries, i)); ok && addr >= low && addr < high {
-			homes[i] = uint32((addr - low) >> t.shift)
-			t.buckets[homes[i]+2]++
+		homes[i] = homeless
+		addr, ok := t.start(t.file.symbolAt(t.entries, i))
+		if ok && addr >= t.low && addr < high {
+			homes[i] = uint32(t.bucketOf(addr))
+			t.buckets[homes[i]]++
 		}
 	}
-	for b := 2; b < len(t.buckets); b++ {
+	// The counts become the ends of the buckets. Filling each from its end
+	// then leaves its start.
+	for b := 1; b < len(t.buckets); b++ {
 		t.buckets[b] += t.buckets[b-1]
 	}
 	t.order = make([]uint32, t.buckets[len(t.buckets)-1])
-	for i, home := range homes {
-		if home != math.MaxUint32 {
-			t.order[t.buckets[home+1]] = uint32(i)
-			t.buckets[home+1]++
+	for i, home := range slices.Backward(homes) {
+		if home != homeless {
+			t.buckets[home]--
+			t.order[t.buckets[home]] = uint32(i)
 		}
 	}
-	return t
 }
+
+func (t *Symtab) bucketCount() int { return len(t.buckets) - 1 }
 
 func (t *Symtab) bucketOf(addr uint64) int { return int((addr - t.low) >> t.shift) }
 
@@ -152,11 +176,12 @@ func (t *Symtab) bucket(b int) []uint32 { return t.order[t.buckets[b]:t.buckets[
 
 // Lookup returns the symbol that covers an address. t may be nil.
 func (t *Symtab) Lookup(addr uint64) (Symbol, bool) {
-	if t == nil || addr < t.low || (addr-t.low)>>t.shift >= uint64(len(t.buckets)-2) {
+	if t == nil || addr < t.low || (addr-t.low)>>t.shift >= uint64(t.bucketCount()) {
 		return Symbol{}, false
 	}
 	// Labels inside a function come between it and addr, so look past a few.
 	const lookBack = 64
+	// best covers the address, and nearest is the last before it that does not.
 	var best, nearest candidate
 	passed := 0
 	for b := t.bucketOf(addr); b >= 0 && !best.set && passed < lookBack; b-- {
@@ -184,6 +209,7 @@ func (t *Symtab) Lookup(addr uint64) (Symbol, bool) {
 	return t.symbol(nearest, end), addr < end
 }
 
+// A candidate is the best symbol so far, once set is true.
 type candidate struct {
 	rawSymbol
 	start uint64
@@ -203,13 +229,16 @@ func (t *Symtab) compareAliases(a, b rawSymbol) int {
 	nameA, nameB := t.name(a), t.name(b)
 	return cmp.Or(
 		cmp.Compare(b.size, a.size),
-		cmp.Compare(t.obscurity(a), t.obscurity(b)),
-		cmp.Compare(len(nameA)-len(strings.TrimLeft(nameA, "_")), len(nameB)-len(strings.TrimLeft(nameB, "_"))),
+		cmp.Compare(obscurity(a), obscurity(b)),
+		cmp.Compare(leadingUnderscores(nameA), leadingUnderscores(nameB)),
 		cmp.Compare(len(nameA), len(nameB)),
 		cmp.Compare(nameA, nameB))
 }
 
-func (t *Symtab) obscurity(s rawSymbol) int {
+func leadingUnderscores(name string) int { return len(name) - len(strings.TrimLeft(name, "_")) }
+
+// obscurity ranks a local symbol after one that other files can see.
+func obscurity(s rawSymbol) int {
 	if elf.ST_BIND(s.info) == elf.STB_LOCAL {
 		return 1
 	}
@@ -237,7 +266,7 @@ func (t *Symtab) unsizedEnd(c candidate) uint64 {
 		return c.start
 	}
 	end := section.Addr + section.Size
-	for b := t.bucketOf(c.start); b < len(t.buckets)-2 && t.low+uint64(b)<<t.shift < end; b++ {
+	for b := t.bucketOf(c.start); b < t.bucketCount() && t.low+uint64(b)<<t.shift < end; b++ {
 		for _, i := range t.bucket(b) {
 			if start, _ := t.start(t.file.symbolAt(t.entries, int(i))); start > c.start {
 				end = min(end, start)
