@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +26,12 @@ type Held struct {
 	stopped  bool
 	// signal is one that the stop kept from the thread, to be handed back.
 	signal unix.Signal
+
+	// regs and returning are as Registers found them.
+	regs         *registerFile
+	returning    Return
+	remedy       remedy
+	waitCutShort bool
 }
 
 // request makes raw system calls, so that the Go scheduler cannot give our
@@ -51,10 +56,7 @@ func (t *Tracer) Interrupt(pid, tid int) (*Held, error) {
 		if first {
 			suspension.RUnlock()
 		}
-		if errors.Is(err, unix.ESRCH) {
-			return nil, ErrExited
-		}
-		return nil, fmt.Errorf("ptrace: %w", err)
+		return nil, explain(err)
 	}
 	h := &Held{tracer: t, pid: pid, tid: tid, since: time.Now()}
 	err := request(unix.PTRACE_INTERRUPT, tid, 0, 0)
@@ -67,41 +69,45 @@ func (t *Tracer) Interrupt(pid, tid int) (*Held, error) {
 	t.mu.Unlock()
 	if err != nil {
 		t.spent = true
-		return nil, ErrExited
+		return nil, explain(err)
 	}
 	return h, nil
+}
+
+func explain(err error) error {
+	if errors.Is(err, unix.ESRCH) {
+		return ErrExited
+	}
+	return fmt.Errorf("ptrace: %w", err)
 }
 
 // Registers waits for the thread to stop, until patience has passed since it
 // was interrupted, and reads its registers.
 func (h *Held) Registers(a *arch.Arch, patience time.Duration) (arch.Regs, error) {
-	event, err := h.wait(patience)
+	event, err := h.awaitStop(h.since.Add(patience))
 	if err != nil {
 		return arch.Regs{}, err
 	}
-	h.stopped, h.signal = true, event.pendingSignal()
-	var buffer [512]byte
-	status, err := h.registerSet(unix.PTRACE_GETREGSET, unix.NT_PRSTATUS, buffer[:])
-	// Another size means another architecture, which only execve can bring.
-	if err != nil || len(status) != a.StatusSize {
-		return arch.Regs{}, ErrExited
+	h.regs, err = h.readRegisters(a)
+	if err != nil {
+		return arch.Regs{}, err
 	}
-	regs := a.Decode(a.Status, status)
+	regs := a.Decode(a.Status, h.regs.bytes)
+	// What job control has done to a call is not ours to undo.
 	if !event.groupStop() {
-		h.undoInterruption(a, status, regs.Value(a.PC))
+		h.returning = h.readReturn()
+		h.remedy = h.undoInterruption()
 	}
 	return regs, nil
 }
 
-func (h *Held) registerSet(what int, set uintptr, buffer []byte) ([]byte, error) {
-	vector := unix.Iovec{Base: &buffer[0]}
-	vector.SetLen(len(buffer))
-	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(what), uintptr(h.tid), set, uintptr(unsafe.Pointer(&vector)), 0, 0)
-	if errno != 0 {
-		return nil, errno
-	}
-	return buffer[:vector.Len], nil
-}
+// SlowToRelease reports whether Release will stay with the thread until a call
+// has ended. Release any other threads first.
+func (h *Held) SlowToRelease() bool { return h.remedy != noRemedy }
+
+// WaitCutShort reports, after Release, whether io_uring_enter has returned
+// without its completions because of the stop.
+func (h *Held) WaitCutShort() bool { return h.waitCutShort }
 
 // Release lets the thread go, and returns how long it was held at most. If
 // the thread never stopped, the tracer is spent.
@@ -112,6 +118,13 @@ func (h *Held) Release() time.Duration {
 		return 0
 	}
 	pause := time.Since(h.since)
+	switch h.remedy {
+	case avoidRestartCall:
+		h.avoidRestartCallARM()
+	case finishRingWait:
+		h.waitCutShort = !h.finishRingWait()
+	case noRemedy:
+	}
 	if request(unix.PTRACE_DETACH, h.tid, 0, uintptr(h.signal)) != nil {
 		t.spent = true
 		return pause

@@ -1,99 +1,154 @@
 package ptrace
 
 import (
-	"encoding/binary"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/arch"
-	"gostack/internal/format/decode"
 	"gostack/internal/procfs"
+)
+
+// Results that never reach a program, since the kernel acts on them first.
+const (
+	// restartUnlessHandled is ERESTARTNOHAND: make the same call again, unless
+	// a signal handler runs.
+	restartUnlessHandled = -514
+	// restartWithBlock is ERESTART_RESTARTBLOCK: go on in restart_syscall.
+	restartWithBlock = -516
+)
+
+// How the files of some calls are named in /proc.
+const (
+	epoll  = "anon_inode:[eventpoll]"
+	ring   = "anon_inode:[io_uring]"
+	socket = "socket:"
 )
 
 // repeatable lists the calls that a stop fails with EINTR, and that have then
 // done nothing. Each maps to how the file in its first argument is named, if
-// it has one.
+// that is known.
 var repeatable = map[string]string{
 	"epoll_wait": epoll, "epoll_pwait": epoll, "epoll_pwait2": epoll,
-	"io_uring_enter":  "anon_inode:[io_uring]",
-	"rt_sigtimedwait": "", "semop": "", "semtimedop": "", "io_getevents": "",
+	"io_uring_enter": ring, "io_getevents": "",
+	"rt_sigtimedwait": "", "semop": "", "semtimedop": "",
 	"ipc": "", "socketcall": "",
+	// These fail only if the kernel cannot store the time that is left.
+	"ppoll": "", "select": "", "pselect6": "",
+	// These fail only on a socket with a timeout.
 	"accept": socket, "accept4": socket, "connect": socket,
-	"read": socket, "readv": socket, "recv": socket, "recvfrom": socket, "recvmsg": socket, "recvmmsg": socket,
-	"write": socket, "writev": socket, "send": socket, "sendto": socket, "sendmsg": socket, "sendmmsg": socket,
+	"read": socket, "readv": socket, "preadv2": socket,
+	"recv": socket, "recvfrom": socket, "recvmsg": socket, "recvmmsg": socket,
+	"write": socket, "writev": socket, "pwritev2": socket,
+	"send": socket, "sendto": socket, "sendmsg": socket, "sendmmsg": socket,
+	"sendfile": socket, "splice": socket,
 }
+
+// A remedy is what a thread still needs as it is let go, for it not to notice
+// the stop. Each runs the thread up to the end of one call.
+type remedy uint8
 
 const (
-	epoll  = "anon_inode:[eventpoll]"
-	socket = "socket:"
-	// restartUnlessHandled is the kernel's ERESTARTNOHAND.
-	restartUnlessHandled = 514
+	noRemedy remedy = iota
+	avoidRestartCall
+	finishRingWait
 )
 
-// undoInterruption repairs the one race that checking first cannot prevent: a
-// running thread entered such a call just as it was told to stop. The call is
-// made again, with its whole timeout, unless a signal handler runs first.
-func (h *Held) undoInterruption(a *arch.Arch, status []byte, pc uint64) {
-	word := func(i int) uint64 { return decode.Uint(status, uint64(i*a.Word), a.Word) }
-	if a.Signed(word(a.ResultWord)) != -int64(unix.EINTR) {
-		return
+// undoInterruption deals with the race that looking first cannot prevent: a
+// running thread entered a call just as it was told to stop. It does at once
+// what a change of registers can do, and returns what is left for Release.
+func (h *Held) undoInterruption() remedy {
+	call := h.returning
+	switch {
+	case call.Result == -int64(unix.EINTR):
+		h.repeat(call)
+	case h.ringWaitWasCut(call):
+		return finishRingWait
+	case !h.mayResumeInRestartCall() || !h.status().Filtered():
+		// A filter may kill for restart_syscall, but it has allowed the call itself.
+	case h.regs.isARM():
+		return avoidRestartCall
+	default:
+		h.restartSameCall(h.regs)
 	}
-	file, listed := repeatable[a.SyscallName(a.Signed(word(a.NumberWord)))]
-	size := h.syscallBefore(a, pc)
-	if !listed || size == 0 {
-		return
-	}
-	set := func(i int, value uint64) {
-		copy(status[i*a.Word:][:a.Word], binary.LittleEndian.AppendUint64(nil, value))
-	}
-	if a.LR == arch.NoReg {
-		set(a.ResultWord, a.Wrap(^uint64(restartUnlessHandled)+1))
-	} else {
-		// ARM kernels decide on a restart before they stop, so rewind by hand.
-		// They do not tell this EINTR from one that a handler has just returned
-		// to, after which the saved argument is wrong: so it must check out.
-		first := word(len(a.Status))
-		if a == arch.ARM64 {
-			first = h.firstArgumentARM64(word(a.NumberWord))
-		}
-		named := procfs.Root.Link(procfs.Path(h.tid, "fd/"+strconv.FormatUint(first, 10)))
-		if h.signal != 0 || file == "" || !strings.HasPrefix(named, file) {
-			return
-		}
-		pcWord := slices.Index(a.Status, a.PC)
-		set(a.ResultWord, first)
-		set(pcWord, word(pcWord)-size)
-	}
-	_, _ = h.registerSet(unix.PTRACE_SETREGSET, unix.NT_PRSTATUS, status)
+	return noRemedy
 }
 
-// syscallBefore returns the size of the system call instruction before pc, or
-// 0. A 64-bit program may use the 32-bit entry, whose numbers mean other calls.
-func (h *Held) syscallBefore(a *arch.Arch, pc uint64) uint64 {
-	for _, want := range a.SyscallCode {
-		code := make([]byte, len(want))
-		if _, err := unix.PtracePeekText(h.tid, uintptr(a.CodeAddress(pc))-uintptr(len(want)), code); err == nil && string(code) == want {
-			return uint64(len(want))
-		}
-	}
-	return 0
+// restartSameCall has the kernel make the interrupted call again, with its
+// whole timeout, unless a signal handler runs first.
+func (h *Held) restartSameCall(regs *registerFile) {
+	regs.setResult(restartUnlessHandled)
+	h.writeRegisters(regs)
 }
 
-// firstArgumentARM64 recovers x0, which the result has overwritten. The kernel
-// keeps a copy, and /proc shows it while the thread counts as inside a call.
-func (h *Held) firstArgumentARM64(number uint64) uint64 {
-	const systemCallSet, outside = 0x404, 0xffffffff
-	mark := func(n uint32) {
-		_, _ = h.registerSet(unix.PTRACE_SETREGSET, systemCallSet, binary.LittleEndian.AppendUint32(nil, n))
+// repeat has a call that failed with EINTR made again.
+func (h *Held) repeat(call Return) {
+	file, listed := repeatable[call.Name]
+	switch {
+	case !listed:
+	case !h.regs.isARM():
+		h.restartSameCall(h.regs)
+	case h.failedByStopARM(call, file):
+		h.writeRegisters(h.regs.rewound(call))
 	}
-	mark(uint32(number))
-	defer mark(outside)
-	call := procfs.ParseSyscall([]byte(procfs.Root.Text(procfs.Path(h.tid, "syscall"))))
-	if !call.Blocked || call.Number < 0 {
-		return outside
+}
+
+// failedByStopARM tells our EINTR from one that a signal handler is about to
+// cause or has just returned to. After a handler the kernel's copy of the first
+// argument is wrong, so one that checks out shows that none has run.
+func (h *Held) failedByStopARM(call Return, file string) bool {
+	status := h.status()
+	handled := status.Signals("SigCgt")
+	pending := (status.Signals("SigPnd") | status.Signals("ShdPnd")) &^ status.Signals("SigBlk")
+	if call.Args[0] == noArgument || handled.Has(h.signal) || handled&pending != 0 {
+		return false
 	}
-	return call.Args[0]
+	// glibc handles signals 32 and 33 in any program with threads.
+	const libcSignals = 3 << 31
+	if handled&^libcSignals == 0 {
+		return true
+	}
+	named := procfs.Root.Link(h.descriptorPath("fd", call.Args[0]))
+	if call.Name == "splice" && strings.HasPrefix(named, "pipe:") {
+		return true
+	}
+	return file != "" && strings.HasPrefix(named, file)
+}
+
+// mayResumeInRestartCall reports whether the thread's next call may be
+// restart_syscall. ARM hides that, and shows only a pc wound back to the call.
+func (h *Held) mayResumeInRestartCall() bool {
+	regs := h.regs
+	if !regs.isARM() {
+		return regs.number() >= 0 && regs.result() == restartWithBlock
+	}
+	switch regs.arch.SyscallName(regs.number()) {
+	case "nanosleep", "clock_nanosleep", "poll", "futex":
+		return slices.ContainsFunc(regs.arch.SyscallCode, func(code string) bool { return h.hasCode(regs.get(regs.arch.PC), code) })
+	}
+	return false
+}
+
+// avoidRestartCallARM catches restart_syscall on its way in, before the filter
+// sees it, and turns it back into the thread's own call. Letting go there would
+// interrupt that call anew, so we interrupt it ourselves and mend its result.
+func (h *Held) avoidRestartCallARM() {
+	if !h.runToCallEntry() {
+		return
+	}
+	a := h.regs.arch
+	regs, err := h.readRegisters(a)
+	if err != nil {
+		return
+	}
+	regs.setWord(a.NumberWord, uint64(h.regs.number()))
+	h.writeRegisters(regs)
+	h.setCallNumberARM(uint32(h.regs.number()))
+	_ = request(unix.PTRACE_INTERRUPT, h.tid, 0, 0)
+	if _, err := h.step(stepPatience); err != nil {
+		return
+	}
+	if regs, err := h.readRegisters(a); err == nil && regs.result() == restartWithBlock {
+		h.restartSameCall(regs)
+	}
 }

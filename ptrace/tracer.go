@@ -72,7 +72,8 @@ func (t *Tracer) reap() {
 	for {
 		time.Sleep(alarmPeriod)
 		t.mu.Lock()
-		if t.reaping = len(t.held) > 0; !t.reaping {
+		t.reaping = len(t.held) > 0
+		if !t.reaping {
 			t.mu.Unlock()
 			return
 		}
@@ -84,9 +85,7 @@ func (t *Tracer) reap() {
 		}
 		t.mu.Unlock()
 		for _, tid := range tids {
-			if event, err := waitid(tid, unix.WNOHANG|unix.WNOWAIT); err == nil && event.exited() {
-				_, _ = waitid(tid, unix.WNOHANG)
-			}
+			collectExit(tid)
 		}
 	}
 }

@@ -3,7 +3,12 @@ package procfs
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // Stat is a stat file. Times are in clock ticks, which are 10 ms on every
@@ -28,16 +33,36 @@ const (
 	flagExiting      = 0x4
 	flagForked       = 0x40
 	flagKernelThread = 0x200000
-	flagIOWorker     = 0x10
-	flagUserWorker   = 0x4000
 )
+
+// workerFlags returns the flags that mark a worker on a kernel release. Before
+// a kernel had such workers, the same bits marked ordinary threads, such as
+// one that runs a virtual machine.
+func workerFlags(release string) uint64 {
+	const ioWorker, userWorker = 0x10, 0x4000
+	var version [2]int
+	_, _ = fmt.Sscanf(release, "%d.%d", &version[0], &version[1])
+	switch {
+	case slices.Compare(version[:], []int{6, 4}) >= 0:
+		return ioWorker | userWorker
+	case slices.Compare(version[:], []int{5, 12}) >= 0:
+		return ioWorker
+	}
+	return 0
+}
+
+var runningWorkerFlags = sync.OnceValue(func() uint64 {
+	var system unix.Utsname
+	_ = unix.Uname(&system)
+	return workerFlags(unix.ByteSliceToString(system.Release[:]))
+})
 
 // KernelThread reports whether the task has no user space at all.
 func (s Stat) KernelThread() bool { return s.Flags&flagKernelThread != 0 }
 
 // Worker reports whether the thread is one that the kernel runs inside a
 // process, for io_uring or vhost, and that has no user stack.
-func (s Stat) Worker() bool { return s.Flags&(flagIOWorker|flagUserWorker) != 0 }
+func (s Stat) Worker() bool { return s.Flags&runningWorkerFlags() != 0 }
 
 // Forked reports whether the process came from fork and has not called execve.
 func (s Stat) Forked() bool { return s.Flags&flagForked != 0 }

@@ -70,6 +70,10 @@ type Thread struct {
 
 	Capture stack.Capture
 	Note    string
+	// Stoppable is set for a thread that was read in place only as a first try.
+	Stoppable bool
+	// Warnings tell the user of harm that the capture did, or gave way to avoid.
+	Warnings []string
 	// Gone is set for a thread that exited before it could be captured.
 	Gone  bool
 	Pause time.Duration

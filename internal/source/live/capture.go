@@ -13,6 +13,9 @@ import (
 // Capture implements source.Source. It returns ErrReplaced if the process
 // called execve meanwhile, and then none of the threads may be trusted.
 func (p *Process) Capture(ctx context.Context, plan *source.Plan) error {
+	if !plan.Gentle && plan.Stop != source.StopNone {
+		p.outwaitLaunch(ctx)
+	}
 	tids := plan.TIDs
 	if tids == nil {
 		var err error
@@ -82,7 +85,8 @@ func (j *job) run(t *ptrace.Tracer) bool {
 			}
 			if held := j.interrupt(t); held != nil {
 				captured = j.readHeld(held)
-				j.longest = max(j.longest, held.Release())
+				j.release(held)
+				j.reviewStop(held)
 			}
 			if t.Spent() {
 				return false

@@ -24,7 +24,8 @@ func (j *job) readInPlace() bool {
 	if after, err := p.Tasks.Schedstat(j.TID); err != nil || after.Runs != before.Runs {
 		return false
 	}
-	j.Capture, j.Runs = stack.InPlace, before.Runs
+	j.Capture = stack.InPlace
+	j.Runs = before.Runs
 	return true
 }
 

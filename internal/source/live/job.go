@@ -1,6 +1,7 @@
 package live
 
 import (
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,11 +20,19 @@ type job struct {
 	source.Thread
 	process *Process
 	plan    *source.Plan
-	blocked procfs.Syscall
-	// unstoppable says why the thread cannot be stopped, once that is known.
-	unstoppable string
-	looks       int
-	longest     time.Duration
+
+	// stat, blocked and obstacle are what the last look found. callHidden is
+	// set if /proc did not give it blocked.
+	stat       procfs.Stat
+	blocked    procfs.Syscall
+	callHidden bool
+	obstacle   obstacle
+	// lasting is an obstacle that an attempt to stop the thread has met.
+	lasting obstacle
+	// transfer is the short one, if any, at whose end the thread is held.
+	transfer shortTransfer
+	looks    int
+	longest  time.Duration
 }
 
 func (p *Process) newJob(plan *source.Plan, tid int, memory *source.Copy) *job {
@@ -43,20 +52,32 @@ func (j *job) copyStack() {
 
 // abandon records why no look led to a stack.
 func (j *job) abandon() {
-	j.Capture, j.Regs = stack.CaptureNone, arch.Regs{}
-	if j.Note == "" {
+	j.Capture = stack.CaptureNone
+	j.Regs = arch.Regs{}
+	switch {
+	case j.obstacle.reason == noReason || j.obstacle.reason == firstInPlace:
 		j.Note = "it kept changing"
-	} else if j.blocked.Blocked {
+	case j.blocked.Blocked:
 		j.Note += ", and it kept waking"
+	case j.obstacle.reason == mayGainRights:
+		j.Warnings = append(j.Warnings, newProcessWarning)
+	case j.obstacle.reason == callUnknown:
+		j.Warnings = append(j.Warnings, hiddenCallWarning)
 	}
 }
 
+const hiddenCallWarning = "this system does not show /proc/PID/syscall, so some sleeping threads have no stack; " +
+	"a process that is stopped (kill -STOP) shows them all, but its calls may fail with EINTR"
+
 // patient reports whether another look is worth while, and spaces the looks.
 func (j *job) patient() bool {
-	if j.plan.Stop == source.StopNone && !j.blocked.Blocked && j.looks >= 3 {
+	const quickLooks = 3
+	// A thread that we choose not to stop gives a stack only if it happens to block.
+	unwilling := slices.Contains([]reason{stopNone, cutShortBefore, mayGainRights, callUnknown}, j.obstacle.reason)
+	if unwilling && !j.blocked.Blocked && j.looks >= quickLooks {
 		return false
 	}
-	if j.looks > 3 {
+	if j.looks > quickLooks {
 		pause(20 * time.Microsecond)
 	}
 	return j.looks < maxLooks
@@ -66,16 +87,21 @@ func (j *job) patient() bool {
 func (j *job) visit() bool {
 	// process_vm_readv and ptrace would have read a new image just as well.
 	if j.Capture != stack.CaptureNone && !j.process.memory.Alive() {
-		j.Capture, j.Gone = stack.CaptureNone, true
+		j.Capture = stack.CaptureNone
+		j.Gone = true
 	}
-	if j.Pause = j.longest; j.plan.Baseline && j.Capture == stack.Stopped && j.settle() {
+	j.Pause = j.longest
+	if j.plan.Baseline && j.Capture == stack.Stopped && j.settle() {
 		// The stop itself made the thread run, so count from when it sleeps again.
 		count, _ := j.process.Tasks.Schedstat(j.TID)
 		if j.settle() {
 			j.Runs = count.Runs
 		}
 	}
-	if !j.plan.Visit(&j.Thread) {
+	again := j.plan.Visit(&j.Thread)
+	j.Warnings = nil
+	// If this stop did harm there will be no other, and its stack is the best to be had.
+	if !again || j.Capture == stack.Stopped && j.process.spared.has(j.TID, j.stat) {
 		return false
 	}
 	j.Attempt++

@@ -24,15 +24,21 @@ const (
 func (j *job) look() way {
 	p := j.process
 	j.looks++
-	j.Capture, j.Note, j.Channel, j.Regs, j.Runs = stack.CaptureNone, "", "", arch.Regs{}, 0
-	stat, err := p.Tasks.Stat(strconv.Itoa(j.TID) + "/stat")
+	j.Capture = stack.CaptureNone
+	j.Channel = ""
+	j.Regs = arch.Regs{}
+	j.Runs = 0
+	j.setObstacle(obstacle{})
+	stat, err := p.threadStat(j.TID)
 	if err != nil {
 		return j.failed(err)
 	}
 	if j.plan.Select != nil && !j.plan.Select(j.TID, stat.Name) {
 		return skip
 	}
-	j.Name, j.State = stat.Name, source.State(stat.StateName())
+	j.stat = stat
+	j.Name = stat.Name
+	j.State = source.State(stat.StateName())
 	if j.plan.Kernel {
 		j.Kernel, j.KernelErr = p.Tasks.KernelStack(j.TID)
 	}
@@ -41,70 +47,116 @@ func (j *job) look() way {
 		j.Gone = j.TID != p.PID
 		return giveUp
 	case stat.Worker():
-		j.Note = "a kernel worker, with no user stack"
+		j.setObstacle(obstacle{reason: kernelWorker})
 		return giveUp
 	}
-	if j.blocked, err = p.Tasks.Syscall(j.TID); procfs.Gone(err) {
-		return j.failed(err)
+	j.blocked, err = p.Tasks.Syscall(j.TID)
+	j.callHidden = err != nil
+	if procfs.Gone(err) {
+		// Some systems have no such file, so only its stat shows that the thread has gone.
+		if _, err := p.threadStat(j.TID); err != nil {
+			return j.failed(err)
+		}
 	}
-	j.describeCall(stat)
+	j.describeCall()
 	if stat.Exiting() {
 		j.State = "exiting"
 		return giveUp
 	}
-	return j.choose(stat, err)
-}
-
-func (j *job) failed(err error) way {
-	if j.Gone = procfs.Gone(err); !j.Gone {
-		j.Note = err.Error()
-	}
-	return giveUp
-}
-
-func (j *job) describeCall(stat procfs.Stat) {
-	j.Call = j.process.call(j.blocked)
-	switch {
-	case !j.blocked.Blocked:
-		if stat.State == 'S' || stat.State == 'D' {
-			j.State = "running"
-		}
-	case stat.State == 'R':
-		j.State = "sleeping"
-	case j.Call.Name == "restart_syscall":
-		j.Call.Name = j.Call.Resumed(j.process.Tasks.Channel(j.TID))
-	case stat.State == 'D' || stat.State == 'S' && j.Call.Name == "":
-		j.Channel = j.process.Tasks.Channel(j.TID)
-	}
-}
-
-func (j *job) choose(stat procfs.Stat, syscallErr error) way {
-	switch {
-	case j.plan.Stop == source.StopNone:
-		j.Note = "--stop none"
-	case j.unstoppable != "":
-		j.Note = j.unstoppable
-	case syscallErr != nil && stat.State != 'R' && stat.State != 'T':
-		j.Note = "a stop might disturb it, and /proc does not show its system call"
-	case stat.State == 'T' || !j.blocked.Blocked:
+	j.setObstacle(j.findObstacle())
+	if j.obstacle.reason == noReason {
 		return stop
-	case stat.State == 'D':
-		j.Note = "it cannot be stopped"
-	case stat.State == 't':
-		j.Note = j.tracerNote()
-	case j.plan.Gentle && j.Attempt == 0 && j.looks < 3:
-	case j.Call.Name == "" || j.process.survivesStop(j.TID, j.Call):
-		return stop
-	default:
-		j.Note = "a stop could disturb the call"
 	}
 	return readInPlace
 }
 
-func (j *job) tracerNote() string {
-	status := procfs.Fields(j.process.Tasks.Text(strconv.Itoa(j.TID) + "/status"))
-	if tracer := int(status.Number("TracerPid")); tracer != 0 {
-		return fmt.Sprintf("traced by %d %q", tracer, procfs.Root.Text(procfs.Path(tracer, "comm")))
+func (j *job) setObstacle(o obstacle) {
+	j.obstacle = o
+	j.Note = o.note()
+	j.Stoppable = o.reason == firstInPlace
+}
+
+func (j *job) failed(err error) way {
+	j.Gone = procfs.Gone(err)
+	if !j.Gone {
+		j.setObstacle(obstacle{unreadable, err.Error()})
 	}
-	return ""
+	return giveUp
+}
+
+// describeCall fills in the call, and corrects the state if the thread woke or
+// fell asleep between the reads of its two files.
+func (j *job) describeCall() {
+	state := j.stat.State
+	j.Call = j.process.call(j.blocked)
+	switch {
+	case j.callHidden:
+		if state != 'R' {
+			j.Channel = j.process.Tasks.Channel(j.TID)
+		}
+	case !j.blocked.Blocked:
+		if state == 'S' || state == 'D' {
+			j.State = source.Running
+		}
+	case state == 'R':
+		j.State = source.Sleeping
+	case j.Call.Name == "restart_syscall":
+		j.Call.Name = j.Call.Resumed(j.process.Tasks.Channel(j.TID))
+	case state == 'D' || state == 'S' && j.Call.Name == "":
+		j.Channel = j.process.Tasks.Channel(j.TID)
+	}
+}
+
+// findObstacle decides whether the thread may be stopped now.
+func (j *job) findObstacle() obstacle {
+	p := j.process
+	state := j.stat.State
+	running := !j.blocked.Blocked && (!j.callHidden || state == 'R')
+	switch {
+	case j.plan.Stop == source.StopNone:
+		return obstacle{reason: stopNone}
+	case j.lasting.reason != noReason:
+		return j.lasting
+	case state == 'T':
+		return obstacle{}
+	case p.spared.has(j.TID, j.stat):
+		return obstacle{reason: cutShortBefore}
+	case running && p.mayGainRights(j.TID):
+		return obstacle{reason: mayGainRights}
+	case running:
+		return obstacle{}
+	case state == 'D':
+		return obstacle{reason: uninterruptible}
+	case state == 't':
+		// Without a tracer it has just been let go, and the next look will tell more.
+		if tracer, found := j.tracer(); found {
+			return tracer
+		}
+		return obstacle{reason: firstInPlace}
+	case j.callHidden:
+		return obstacle{reason: j.judgeChannel()}
+	case j.plan.Gentle && j.mayTryInPlace():
+		return obstacle{reason: firstInPlace}
+	}
+	return obstacle{reason: j.judgeCall()}
+}
+
+// mayTryInPlace reports whether a read in place has yet to fail or fall short.
+func (j *job) mayTryInPlace() bool { return j.Attempt == 0 && j.looks < 3 }
+
+// tracer returns the obstacle of a thread that another program traces.
+func (j *job) tracer() (obstacle, bool) {
+	pid := int(j.process.threadStatus(j.TID).Number("TracerPid"))
+	if pid == 0 {
+		return obstacle{}, false
+	}
+	return obstacle{traced, fmt.Sprintf("traced by %d %q", pid, procfs.Root.Text(procfs.Path(pid, "comm")))}, true
+}
+
+func (p *Process) threadStat(tid int) (procfs.Stat, error) {
+	return p.Tasks.Stat(strconv.Itoa(tid) + "/stat")
+}
+
+func (p *Process) threadStatus(tid int) procfs.Fields {
+	return procfs.Fields(p.Tasks.Text(strconv.Itoa(tid) + "/status"))
 }

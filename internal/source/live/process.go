@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -41,6 +42,9 @@ type Process struct {
 	root   func() *rootfs.Root
 	// nested says whether the process is in a PID namespace below ours.
 	nested func() bool
+	spared sparedThreads
+	// launched is set once the process is known to be past its launch.
+	launched atomic.Bool
 }
 
 // Leader returns the process that a thread id belongs to.
@@ -72,7 +76,9 @@ func Open(pid int) (*Process, error) {
 	p.nested = sync.OnceValue(func() bool { return len(strings.Fields(p.Dir.Status().Get("NSpid"))) > 1 })
 	// In the middle of execve a process has no auxiliary vector for a moment.
 	for attempt := 0; ; attempt++ {
-		if err = p.attach(); !errors.Is(err, ErrReplaced) && !errors.Is(err, errNoThread) || attempt == 200 {
+		err = p.attach()
+		passing := errors.Is(err, ErrReplaced) || errors.Is(err, errNoThread)
+		if !passing || attempt == 200 {
 			break
 		}
 		pause(100 * time.Microsecond)
@@ -131,10 +137,13 @@ func (p *Process) chooseArch() error {
 	if runtime.GOARCH == "arm64" || runtime.GOARCH == "arm" {
 		wide, narrow = arch.ARM64, arch.ARM
 	}
-	if p.arch = narrow; p.auxv.Word() == 8 {
-		if p.arch = wide; strconv.IntSize == 32 {
-			return fmt.Errorf("it is a 64-bit process and this is a 32-bit gostack; use the %s build", wide.Name)
-		}
+	switch {
+	case p.auxv.Word() != 8:
+		p.arch = narrow
+	case strconv.IntSize == 32:
+		return fmt.Errorf("it is a 64-bit process and this is a 32-bit gostack; use the %s build", wide.Name)
+	default:
+		p.arch = wide
 	}
 	return nil
 }
@@ -142,7 +151,7 @@ func (p *Process) chooseArch() error {
 // throughLiveThread calls read with the directory of a thread that has not
 // exited. Once the main thread has, the process's own files are empty.
 func (p *Process) throughLiveThread(read func(procfs.Dir) error) error {
-	if stat, err := p.Tasks.Stat(strconv.Itoa(p.PID) + "/stat"); err != nil || !stat.Exiting() {
+	if stat, err := p.threadStat(p.PID); err != nil || !stat.Exiting() {
 		return read(p.Dir)
 	}
 	tids, err := p.TIDs()
@@ -152,8 +161,8 @@ func (p *Process) throughLiveThread(read func(procfs.Dir) error) error {
 		if openErr != nil {
 			continue
 		}
-		stat, statErr := p.Tasks.Stat(strconv.Itoa(tid) + "/stat")
-		if err = statErr; err == nil && !stat.Exiting() {
+		var stat procfs.Stat
+		if stat, err = p.threadStat(tid); err == nil && !stat.Exiting() {
 			if err = read(dir); !procfs.Gone(err) {
 				dir.Close()
 				return err
@@ -205,7 +214,7 @@ const handoverTries = 3
 // its threads, which is slow.
 func (p *Process) mainStat() (stat procfs.Stat, err error) {
 	for range handoverTries {
-		if stat, err = p.Tasks.Stat(strconv.Itoa(p.PID) + "/stat"); err == nil && stat.Threads > 0 {
+		if stat, err = p.threadStat(p.PID); err == nil && stat.Threads > 0 {
 			break
 		}
 	}
@@ -226,7 +235,7 @@ func (p *Process) InnerID(tid int) int {
 	if !p.nested() {
 		return tid
 	}
-	return procfs.Fields(p.Tasks.Text(strconv.Itoa(tid) + "/status")).InnerID()
+	return p.threadStatus(tid).InnerID()
 }
 
 // Nested reports whether the process knows threads by other ids than we do.

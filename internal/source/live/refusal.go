@@ -62,7 +62,6 @@ type denial struct {
 }
 
 func explainDenial(d denial) string {
-	capabilities, _ := strconv.ParseUint(d.self.Get("CapEff"), 16, 64)
 	uid := d.self.Number("Uid")
 	other := ""
 	for _, id := range strings.Fields(d.target.Get("Uid")) {
@@ -73,7 +72,7 @@ func explainDenial(d denial) string {
 	switch {
 	case d.yama == "3":
 		return "Yama forbids all tracing until the next boot (ptrace_scope=3); take a core file and use \"gostack core\""
-	case capabilities&(1<<unix.CAP_SYS_PTRACE) != 0:
+	case d.self.Capable(unix.CAP_SYS_PTRACE):
 		return "permission denied despite CAP_SYS_PTRACE; look for an SELinux or AppArmor denial, or run gostack outside this user namespace"
 	case uid == 0:
 		return "we are root without CAP_SYS_PTRACE, as in a container; add it (docker: --cap-add SYS_PTRACE; Kubernetes: capabilities.add)"

@@ -18,12 +18,16 @@ func (p *Process) captureTogether(ctx context.Context, plan *source.Plan, tids [
 		ptrace.Run(g.capture)
 		again = false
 		for _, m := range g.members {
+			if m.held != nil {
+				m.reviewStop(m.held)
+			}
 			if !m.skipped && m.visit() {
 				again = true
 			}
 		}
 		for _, m := range g.members {
-			if m.looks = 0; again {
+			m.looks = 0
+			if again {
 				m.settle()
 			}
 		}
@@ -85,19 +89,33 @@ func (g *group) capture(t *ptrace.Tracer) {
 	for _, m := range g.members {
 		if m.Capture == stack.InPlace {
 			if now, _ := g.process.Tasks.Schedstat(m.TID); now.Runs != m.runs {
-				m.Note += "; it ran while the others were held"
+				m.Note = m.obstacle.withClause("it ran while the others were held")
 			}
 		}
 	}
+	g.release()
+}
+
+func (g *group) release() {
+	var slow []*member
 	for _, m := range slices.Backward(g.members) {
-		if m.held != nil {
-			m.longest = max(m.longest, m.held.Release())
+		switch {
+		case m.held == nil:
+		case m.held.SlowToRelease():
+			slow = append(slow, m)
+		default:
+			m.release(m.held)
 		}
+	}
+	for _, m := range slow {
+		m.release(m.held)
 	}
 }
 
 func (m *member) begin(t *ptrace.Tracer) {
-	m.held, m.skipped, m.inPlace = nil, false, false
+	m.held = nil
+	m.skipped = false
+	m.inPlace = false
 	switch m.look() {
 	case skip:
 		m.skipped = true
@@ -124,7 +142,8 @@ func (m *member) readLate(t *ptrace.Tracer) {
 		case way == skip || way == giveUp:
 			return
 		case way == stop && m.held == nil:
-			if m.held = m.interrupt(t); m.held != nil && m.readHeld(m.held) {
+			m.held = m.interrupt(t)
+			if m.held != nil && m.readHeld(m.held) {
 				return
 			}
 		case m.readInPlace():

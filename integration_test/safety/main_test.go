@@ -1,0 +1,13 @@
+// These tests show that gostack leaves its targets as they were.
+package safety_test
+
+import (
+	"testing"
+
+	// The tests run a binary, so only this tells the test cache that they
+	// depend on its source.
+	_ "gostack/internal/cli"
+	"gostack/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
