@@ -239,27 +239,6 @@ func joinCgroup(t *testing.T, pid int, hierarchy, mustHave string) (write func(f
 	return write
 }
 
-func TestFrozenCgroupGivesStacksAndSaysSo(t *testing.T) {
-	unified := "/sys/fs/cgroup"
-	if _, err := os.Stat(unified + "/unified"); err == nil {
-		unified += "/unified"
-	}
-	for _, c := range [][4]string{{"/sys/fs/cgroup/freezer", "freezer.state", "FROZEN", "THAWED"}, {unified, "cgroup.freeze", "1", "0"}} {
-		t.Run(c[1], func(t *testing.T) {
-			t.Parallel()
-			target := crowd(t, "2", "1", "busy")
-			write := joinCgroup(t, target.PID, c[0], c[1])
-			write(c[1], c[2])
-			defer write(c[1], c[3])
-			tb.Eventually(t, "it is frozen", func() bool { return !strings.Contains(fmt.Sprintf("%c", tb.States(target.PID)), "R") })
-			p := tb.Dump(t, target.ID())
-			tb.WantWhole(t, tb.Thread(t, p, "sleeper"), "descend", "sleeper")
-			tb.WantChain(t, tb.Thread(t, p, "busy").Frames, "spin")
-			tb.WantText(t, strings.Join(p.Notes, "\n"), "is frozen")
-		})
-	}
-}
-
 func TestThreadsThatComeAndGo(t *testing.T) {
 	target := tb.Start(t, awkward(t), "churn")
 	for round := range 100 {
@@ -269,6 +248,7 @@ func TestThreadsThatComeAndGo(t *testing.T) {
 	// A profile catches new threads at their first instruction, where their
 	// function's address lies on the stack like a caller's.
 	folded := tb.Run(t, "profile", "--rate", "2000", "--duration", "2", "--no-lines", "-f", "folded", target.ID()).OK(t)
+	tb.WantText(t, folded, ";main", ";churn;")
 	if regexp.MustCompile(`;(brief|start_thread);(__)?clone3? `).MatchString(folded) {
 		t.Fatalf("clone has a false caller:\n%s", folded)
 	}

@@ -123,10 +123,19 @@ func (h *Held) mayResumeInRestartCall() bool {
 		return regs.number() >= 0 && regs.result() == restartWithBlock
 	}
 	switch regs.arch.SyscallName(regs.number()) {
-	case "nanosleep", "clock_nanosleep", "poll", "futex":
-		return slices.ContainsFunc(regs.arch.SyscallCode, func(code string) bool { return h.hasCode(regs.get(regs.arch.PC), code) })
+	case "nanosleep", "clock_nanosleep", "poll":
+		return h.atSyscall()
+	case "futex":
+		timeout := regs.get(regs.arch.SyscallArgs[3])
+		return timeout != 0 && h.atSyscall()
 	}
 	return false
+}
+
+// atSyscall reports whether the thread's next instruction is a system call.
+func (h *Held) atSyscall() bool {
+	a := h.regs.arch
+	return slices.ContainsFunc(a.SyscallCode, func(code string) bool { return h.hasCode(h.regs.get(a.PC), code) })
 }
 
 // avoidRestartCallARM catches restart_syscall on its way in, before the filter

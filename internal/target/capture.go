@@ -117,6 +117,9 @@ func (p *pass) visit(raw *source.Thread) (again bool) {
 	read := p.takeReadings(raw.TID)
 	thread := &Thread{Thread: *raw, Trace: trace.NotCaptured}
 	thread.Stack = nil // The source will reuse it.
+	for _, warning := range raw.Warnings {
+		p.session.Warn(warning)
+	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -157,9 +160,8 @@ func (t *Target) examine(thread *Thread, raw *source.Thread, read readings) (aga
 	case !trace.BrokeOff(found.End) && !thread.Trace.Guessed():
 		return false
 	}
-	// A gentle read gives no reason for not stopping, and a stop gives all registers.
-	gentle := raw.Capture == stack.InPlace && raw.Note == ""
-	return raw.Stack.Grow(t.space.Mappings()) || gentle
+	// A stop gives all the registers, which a read in place does not.
+	return raw.Stack.Grow(t.space.Mappings()) || raw.Stoppable
 }
 
 func (t *Target) walkThread(raw *source.Thread, read readings) trace.Walk {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -55,6 +56,8 @@ type Poller struct {
 	// noCounters is set once hardware counters have proved out of reach.
 	noCounters bool
 	ranOut     atomic.Bool
+	// noted has the texts that noteOnce has had.
+	noted sync.Map
 }
 
 // New returns a poller without targets.
@@ -199,4 +202,11 @@ func (s *Poller) lose(pid int, err error) {
 func (s *Poller) note(text string) {
 	s.session.Warn(text)
 	s.pending.Add(recorder.Note(text))
+}
+
+// noteOnce is note for something that may come up at every tick.
+func (s *Poller) noteOnce(text string) {
+	if _, repeated := s.noted.LoadOrStore(text, true); !repeated {
+		s.note(text)
+	}
 }

@@ -28,7 +28,12 @@ func (p *process) sampleThreads(ctx context.Context, withTasks bool) error {
 		err := p.image.Capture(ctx, target.Round{
 			Round: runtimes.Round{Tasks: withTasks, Repeated: true},
 			TIDs:  tids, Gentle: true, Baseline: true,
-			Thread: func(captured *target.Thread) { p.byTID[captured.TID].captured = captured },
+			Thread: func(captured *target.Thread) {
+				p.byTID[captured.TID].captured = captured
+				for _, warning := range captured.Warnings {
+					p.poller.noteOnce(warning)
+				}
+			},
 		})
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"gostack/internal/arch"
+	"gostack/internal/source"
 	"gostack/ptrace"
 	"gostack/stack"
 )
