@@ -39,11 +39,15 @@ func (p *Program) findKeptSP(fn pclntab.Func) (kept keptSP, found bool) {
 			kept = keptSP{register: to, save: fn.Start + uint64(at)}
 			saved = true
 		case to == p.Arch.SP && saved:
+			// On arm64 the switch to the other stack is such a move too. On 386
+			// sp may come back through a second register, in the last such move.
 			kept.restore = fn.Start + uint64(at)
-			return kept, true
+			if from == kept.register {
+				return kept, true
+			}
 		}
 	}
-	return keptSP{}, false
+	return kept, kept.restore > kept.save
 }
 
 // amd64Registers gives the DWARF number for each number in an instruction.
