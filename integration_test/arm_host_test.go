@@ -31,6 +31,7 @@ func stageGuest(t *testing.T) string {
 		programsFor(t, goarch)
 	}
 	armCallbacks(t)
+	armSwitchPrograms(t)
 	root := t.TempDir()
 	tests := exec.Command("go", "test", "-c", "-vet=off", "-tags=armguest,urfave_cli_no_docs", "-ldflags=-s -w", "-o", root+"/tests")
 	tests.Env = append(os.Environ(), "GOARCH=arm64", "CGO_ENABLED=0")
