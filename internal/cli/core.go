@@ -21,8 +21,8 @@ var coreCommand = command{
 	usage:     "show the threads and goroutines in a core file, and the signal that ended it",
 	description: "CORE comes from the kernel or from gcore, plain or compressed with zstd, lz4, xz or gzip;\n" +
 		"- is standard input. The program and its libraries are looked for at the paths in the core,\n" +
-		"and used only if they are the ones that ran. Give EXECUTABLE if the program has moved, and\n" +
-		"--sysroot for a core from another machine or from a container.",
+		"and checked against it. Give EXECUTABLE if the program has moved or the core has too little\n" +
+		"to check it by, and --sysroot for a core from another machine or from a container.",
 	flags: []flagGroup{outputFlags, stackFlags, nameFlags},
 	run:   dumpCore,
 }

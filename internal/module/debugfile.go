@@ -48,11 +48,7 @@ func (f *File) try(p place, name string, accept func(*Object) bool) *Object {
 	if err != nil {
 		return nil
 	}
-	o := f.files.acceptHandle(handle, p.root, name, accept)
-	if o != nil {
-		f.adopt(o)
-	}
-	return o
+	return f.adopt(f.files.acceptHandle(handle, p.root, name, accept))
 }
 
 // acceptHandle closes a file, and returns its object if accept takes it.
@@ -99,16 +95,17 @@ func (f *File) findDebug() *Object {
 	if o := f.byBuildID(f.BuildID, accept); o != nil {
 		return o
 	}
-	names := []string{path.Base(f.Path) + ".debug", path.Base(f.Path)}
-	if !link.Failed {
-		names[0] = linked
+	if link.Failed {
+		linked = path.Base(f.Path) + ".debug"
 	}
-	for i, name := range names {
-		if o := f.byName(name, i == 0, accept); o != nil {
-			return o
-		}
+	if o := f.byName(linked, true, accept); o != nil {
+		return o
 	}
-	return f.files.fetch(f.BuildID, debuginfod.DebugInfo, f.Path)
+	// An unstripped copy has the file's own name, and so cannot be beside it.
+	if o := f.byName(path.Base(f.Path), false, accept); o != nil {
+		return o
+	}
+	return f.fetch(f.BuildID, debuginfod.DebugInfo, f.Path)
 }
 
 func (f *File) byBuildID(id string, accept func(*Object) bool) *Object {
@@ -144,7 +141,8 @@ func (f *File) byName(name string, beside bool, accept func(*Object) bool) *Obje
 }
 
 // fetch asks debuginfod, if the user has allowed that.
-func (fs *Files) fetch(id, kind, label string) *Object {
+func (f *File) fetch(id, kind, label string) *Object {
+	fs := f.files
 	if fs.Debuginfod == nil {
 		return nil
 	}
@@ -170,7 +168,7 @@ func (fs *Files) fetch(id, kind, label string) *Object {
 		}
 		return nil
 	}
-	return open(cached)
+	return f.adopt(open(cached))
 }
 
 // pathFor returns the object's path inside whichever root it was found in.
@@ -206,7 +204,7 @@ func (fs *Files) Find(name, id string) *File {
 	accept := func(o *Object) bool { return o.BuildID == id }
 	o := wanted.Companion(name, accept)
 	if o == nil {
-		o = fs.fetch(id, debuginfod.Executable, name)
+		o = wanted.fetch(id, debuginfod.Executable, name)
 	}
 	if o == nil {
 		o = wanted.byBuildID(id, accept)
@@ -215,7 +213,7 @@ func (fs *Files) Find(name, id string) *File {
 		o = wanted.byName(path.Base(name)+".debug", true, accept)
 	}
 	if o == nil {
-		o = fs.fetch(id, debuginfod.DebugInfo, name)
+		o = wanted.fetch(id, debuginfod.DebugInfo, name)
 	}
 	if o == nil {
 		return nil

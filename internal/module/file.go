@@ -59,11 +59,15 @@ func (fs *Files) newFile(o *Object, path string, root *rootfs.Root) *File {
 	return f
 }
 
-// adopt ties an object's life to the file's.
-func (f *File) adopt(o *Object) {
+// adopt ties an object's life to the file's, and returns it. It may be nil.
+func (f *File) adopt(o *Object) *Object {
+	if o == nil {
+		return nil
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.companions = append(f.companions, o)
+	return o
 }
 
 // dropPages takes the file and its companions out of our resident memory.

@@ -1,6 +1,6 @@
 // Package module knows the address space: which ELF file is loaded where, and
 // what that file and its debug file say about a link-time address. It learns of
-// a process only through a Source, and walks no stack.
+// a process only through a source.Memory, and walks no stack.
 //
 // A file stays mapped for as long as its File is reachable: from a Space, from
 // a Module, or from the few that Files keeps for the next process. Whoever keeps

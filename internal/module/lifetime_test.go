@@ -8,10 +8,13 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 	"weak"
 
 	"golang.org/x/sys/unix"
+
+	"gostack/internal/module/debuginfod"
 )
 
 // isMapped asks the kernel whether we have a file mapped.
@@ -116,6 +119,29 @@ func TestCompanionStaysAsLongAsItsFile(t *testing.T) {
 	}
 	runtime.KeepAlive(m)
 	collectUntil(t, "the companion is unmapped", func() bool { return !isMapped(t, path) })
+}
+
+func TestDownloadStaysAsLongAsItsFile(t *testing.T) {
+	const id = "02020202"
+	served, cache := t.TempDir(), t.TempDir()
+	if err := os.CopyFS(served, fstest.MapFS{"buildid/" + id + "/debuginfo": {Data: library(2)}}); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("DEBUGINFOD_URLS", "file://"+served)
+	t.Setenv("DEBUGINFOD_CACHE_PATH", cache)
+	s := newSession()
+	var err error
+	s.Debuginfod, err = debuginfod.FromEnvironment()
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := s.run(t, write(t, library(1)))
+	code := m.File.fetch(id, debuginfod.DebugInfo, "shared").Code(page)
+	s.crowdOut(t)
+	if !isMapped(t, filepath.Join(cache, id, "debuginfo")) || code[0] != 2 {
+		t.Fatal("the download was let go")
+	}
+	runtime.KeepAlive(m)
 }
 
 func TestMappedFileHoldsNoDescriptor(t *testing.T) {

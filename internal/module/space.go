@@ -6,11 +6,9 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"gostack/internal/arch"
 	"gostack/internal/format/cfi"
 	"gostack/internal/format/decode"
 	"gostack/internal/source"
-	"gostack/internal/source/rootfs"
 )
 
 // A Module is a file as one process has loaded it.
@@ -27,32 +25,22 @@ type Module struct {
 	headerAt uint64
 }
 
-// A Source is what a Space needs of a process image. See source.Source.
-type Source interface {
-	Arch() *arch.Arch
-	Entry() uint64
-	Program() string
-	Mappings() (source.Mappings, error)
-	ReadAt(p []byte, addr uint64) int
-	Files(m *source.Mapping) iter.Seq[source.Candidate]
-	Root() *rootfs.Root
-}
-
 // A Space is the address space of one process image. Only Mappings is safe
 // for concurrent use. It implements walk.Code.
 type Space struct {
-	source   Source
+	source   source.Memory
 	files    *Files
 	mappings atomic.Pointer[source.Mappings]
 	// modules has the executable mappings seen so far: nil for generated code.
 	modules map[source.Mapping]*Module
-	pages   map[uint64][]byte
+	// pages caches code that was read from memory.
+	pages map[uint64][]byte
 	// changed is set when a mapping has turned out to hold another file.
 	changed bool
 }
 
 // NewSpace reads a source's mappings.
-func NewSpace(src Source, files *Files) (*Space, error) {
+func NewSpace(src source.Memory, files *Files) (*Space, error) {
 	s := &Space{source: src, files: files, modules: map[source.Mapping]*Module{}, pages: map[uint64][]byte{}}
 	s.mappings.Store(&source.Mappings{})
 	_, err := s.Refresh()
@@ -139,14 +127,16 @@ func (s *Space) At(addr uint64) *Module {
 func (s *Space) Owner(addr uint64) *Module {
 	mappings := s.Mappings()
 	// Data follows code within a few mappings.
+	const maxAfterCode = 5
 	last := mappings.Index(addr)
-	for i := last; i >= 0 && i > last-6; i-- {
-		if mappings[i].Exec {
-			if m := s.At(mappings[i].Start); m != nil && addr < m.End {
-				return m
-			}
-			break
+	for i := last; i >= max(last-maxAfterCode, 0); i-- {
+		if !mappings[i].Exec {
+			continue
 		}
+		if m := s.At(mappings[i].Start); m != nil && addr < m.End {
+			return m
+		}
+		break
 	}
 	return nil
 }

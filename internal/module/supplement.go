@@ -25,7 +25,7 @@ func (f *File) Supplement(debug *Object) (*Object, error) {
 	if o := f.byBuildID(link.ID, accept); o != nil {
 		return o, nil
 	}
-	if o := f.files.fetch(link.ID, debuginfod.DebugInfo, name); o != nil {
+	if o := f.fetch(link.ID, debuginfod.DebugInfo, name); o != nil {
 		return o, nil
 	}
 	return nil, fmt.Errorf("its shared debug file %s is missing, so some inlined calls have no name", name)

@@ -90,19 +90,19 @@ func (c *Core) Process() stack.Process {
 	return stack.Process{PID: c.pid, Name: c.name, Signal: c.signal(), Notes: slices.Concat(c.flaws, c.fileNotes())}
 }
 
-// Arch implements source.Source.
+// Arch implements source.Memory.
 func (c *Core) Arch() *arch.Arch { return c.arch }
 
-// Entry implements source.Source.
+// Entry implements source.Memory.
 func (c *Core) Entry() uint64 { return c.auxv.Get(source.AuxEntry) }
 
-// Mappings implements source.Source.
+// Mappings implements source.Memory.
 func (c *Core) Mappings() (source.Mappings, error) { return c.mappings, nil }
 
-// Root implements source.Source. A core's paths are taken to be this machine's.
+// Root implements source.Memory. A core's paths are taken to be this machine's.
 func (c *Core) Root() *rootfs.Root { return c.root }
 
-// TIDs implements source.Source.
+// TIDs implements source.Threads.
 func (c *Core) TIDs() ([]int, error) {
 	tids := make([]int, len(c.threads))
 	for i, t := range c.threads {
@@ -111,7 +111,7 @@ func (c *Core) TIDs() ([]int, error) {
 	return tids, nil
 }
 
-// Capture implements source.Source.
+// Capture implements source.Threads.
 func (c *Core) Capture(ctx context.Context, plan *source.Plan) error {
 	tids := plan.TIDs
 	if tids == nil {

@@ -203,8 +203,40 @@ func TestEveryCutIsReported(t *testing.T) {
 	}
 }
 
+// unlisted is a process whose core has no NT_FILE. Its loader's list has the
+// program, one library, and then a link back to the start, as damage may leave.
+func unlisted(a abi) *builder {
+	const program, library, heap = 0x10000, 0x40000, 0x60000
+	b := &builder{abi: a}
+	b.thread(1, 11, nil)
+	b.note("CORE", noteAuxv, words(a.word, source.AuxProgramHeaders, program+64, source.AuxExecutableName, heap+0x300, 0, 0))
+	image := slices.Concat(b.header(elf.ET_DYN, 2),
+		b.programHeader(elf.PT_LOAD, elf.PF_R|elf.PF_X, 0, 0, 0x800, 0x800), b.programHeader(elf.PT_DYNAMIC, elf.PF_R, 0x200, 0x200, 32, 32))
+	image = append(image, make([]byte, 0x800)...)
+	copy(image[0x200:], words(a.word, uint64(elf.DT_DEBUG), heap))
+	records := make([]byte, 0x400)
+	copy(records, words(a.word, 1, heap+0x100))
+	copy(records[0x100:], words(a.word, program, heap+0x3ff, program+0x200, heap+0x200))
+	copy(records[0x200:], words(a.word, library, heap+0x380, library+0x200, heap+0x100))
+	copy(records[0x300:], "/srv/bank")
+	copy(records[0x380:], "/lib/ledger.so")
+	b.loads = []load{{program, 0x1000, elf.PF_R | elf.PF_X, image}, {library, 0x1000, elf.PF_R | elf.PF_X, image}, {heap, 0x1000, elf.PF_R, records}}
+	return b
+}
+
+func TestLoadersListStandsInForTheListOfFiles(t *testing.T) {
+	for name, a := range abis {
+		c := mustParse(t, unlisted(a).bytes())
+		want := []fileRange{{0x10000, 0x11000, 0, "/srv/bank"}, {0x40000, 0x41000, 0, "/lib/ledger.so"}}
+		if notes := c.Process().Notes; !slices.Equal(c.files, want) || len(notes) > 0 {
+			t.Errorf("%s: got %+v, %q", name, c.files, notes)
+		}
+	}
+}
+
 func FuzzCore(f *testing.F) {
 	for _, a := range abis {
+		f.Add(unlisted(a).bytes())
 		b := crashed(a)
 		f.Add(b.bytes())
 		b.note("GDB", 0, nil)

@@ -13,7 +13,7 @@ import (
 	"gostack/internal/source/rootfs"
 )
 
-// Program implements source.Source.
+// Program implements source.Memory.
 func (c *Core) Program() string {
 	if c.given != "" {
 		return c.given
@@ -26,7 +26,7 @@ func (c *Core) Program() string {
 
 func (c *Core) entryMapping() *source.Mapping { return c.mappings.Find(c.arch.CodeAddress(c.Entry())) }
 
-// Files implements source.Source. No file is known to be the mapped one, so the
+// Files implements source.Memory. No file is known to be the mapped one, so the
 // receiver compares each with the first page in the core.
 func (c *Core) Files(m *source.Mapping) iter.Seq[source.Candidate] {
 	return func(yield func(source.Candidate) bool) {
@@ -76,7 +76,7 @@ func (c *Core) fileNotes() (notes []string) {
 	if c.given != "" {
 		note += ", so names come from files that could not be checked, and are wrong if those are other builds"
 	} else {
-		note += ", and a file that cannot be checked against that gives no names unless you give the executable"
+		note += ", and a file that cannot be checked against that gives no names unless you give the executable or --sysroot"
 	}
 	if c.size >= c.end {
 		note += "; bit 4 of /proc/PID/coredump_filter keeps those pages"

@@ -1,6 +1,6 @@
 package core
 
-// ReadAt implements source.Source. What a core leaves out cannot be read: it
+// ReadAt implements source.Memory. What a core leaves out cannot be read: it
 // may have been zeros, but also part of a file, or marked MADV_DONTDUMP.
 func (c *Core) ReadAt(p []byte, addr uint64) (n int) {
 	for n < len(p) {

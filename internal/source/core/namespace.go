@@ -5,7 +5,7 @@ import (
 	"gostack/internal/format/decode"
 )
 
-// InnerID implements source.Source.
+// InnerID implements source.Threads.
 func (c *Core) InnerID(tid int) int {
 	if inner, differs := c.innerIDs[tid]; differs {
 		return inner

@@ -14,7 +14,7 @@ import (
 	"gostack/internal/source/rootfs"
 )
 
-// Root implements source.Source.
+// Root implements source.Memory.
 func (p *Process) Root() *rootfs.Root {
 	if root := p.root(); root != nil {
 		return root
@@ -41,7 +41,7 @@ func (p *Process) tryRoot() (root *rootfs.Root, err error) {
 	return root, err
 }
 
-// Program implements source.Source.
+// Program implements source.Memory.
 func (p *Process) Program() (path string) {
 	// A process that has ended has no program.
 	_ = p.throughLiveThread(func(dir procfs.Dir) error {
@@ -51,7 +51,7 @@ func (p *Process) Program() (path string) {
 	return path
 }
 
-// Files implements source.Source.
+// Files implements source.Memory.
 func (p *Process) Files(m *source.Mapping) iter.Seq[source.Candidate] {
 	return func(yield func(source.Candidate) bool) {
 		err := p.throughLiveThread(func(dir procfs.Dir) error {
