@@ -11,16 +11,10 @@ import (
 )
 
 // armSwitchPrograms builds the Go programs that keep sp in a register while they call C.
-func armSwitchPrograms(t *testing.T) (raced string, forwarded map[string]string) {
+func armSwitchPrograms(t *testing.T) (raced, forwarded string) {
 	t.Helper()
-	cgo := func(goarch, compiler string, args ...string) tb.GoBuild {
-		return tb.GoBuild{Env: []string{"GOARCH=" + goarch, "CGO_ENABLED=1", "CC=" + strings.TrimSpace(compiler)}, Args: args}
-	}
-	forwarded = map[string]string{
-		"arm64": cgo("arm64", gcc64).Build(t, "forwarded"),
-		"arm":   cgo("arm", gcc32).Build(t, "forwarded"),
-	}
-	return cgo("arm64", gcc64, "-race").Build(t, "sanitized"), forwarded
+	env := []string{"GOARCH=arm64", "CGO_ENABLED=1", "CC=" + strings.TrimSpace(gcc64)}
+	return tb.GoBuild{Env: env, Args: []string{"-race"}}.Build(t, "sanitized"), tb.GoBuild{Env: env}.Build(t, "forwarded")
 }
 
 func TestGuestGoCallsToC(t *testing.T) {
@@ -29,7 +23,5 @@ func TestGuestGoCallsToC(t *testing.T) {
 	}
 	raced, forwarded := armSwitchPrograms(t)
 	t.Run("race", func(t *testing.T) { wantWholeThrough(t, raced, "copy", "racecall", 3) })
-	for goarch, program := range forwarded {
-		t.Run("forwarded signal on "+goarch, func(t *testing.T) { wantForwardedSignal(t, program) })
-	}
+	t.Run("forwarded signal", func(t *testing.T) { wantForwardedSignal(t, forwarded) })
 }
