@@ -16,6 +16,11 @@ import (
 // Each unit is a fixture followed by its own flags.
 func compile(t *testing.T, compiler string, flags []string, units ...string) string {
 	t.Helper()
+	for _, flag := range flags {
+		if linker, found := strings.CutPrefix(flag, "-fuse-ld="); found {
+			tb.Tool(t, "ld."+linker)
+		}
+	}
 	dir := tb.TempDir(t)
 	// Only gcc-multilib would give 32-bit builds the kernel's headers.
 	flags = slices.Concat(flags, []string{"-idirafter", "/usr/include/x86_64-linux-gnu"})

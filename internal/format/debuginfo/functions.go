@@ -24,7 +24,8 @@ func (u *unit) readOutline() (*outline, error) {
 		scope := around[t.depth]
 		around[t.depth+1] = scope
 		isFunction := t.tag == dwarf.TagSubprogram
-		if !isFunction && !(t.hasChildren && isScope(t.tag)) {
+		isContainer := t.hasChildren && isScope(t.tag)
+		if !isFunction && !isContainer {
 			continue
 		}
 		around[t.depth+1] = t.offset
