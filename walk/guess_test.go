@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"gostack/internal/arch"
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/stack"
 )
 

@@ -2,7 +2,7 @@ package walk
 
 import (
 	"gostack/internal/arch"
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/machine"
 	"gostack/stack"
 )

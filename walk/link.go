@@ -3,7 +3,7 @@ package walk
 import (
 	"slices"
 
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/stack"
 )
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"gostack/internal/arch"
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/machine"
 )
 

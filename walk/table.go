@@ -7,7 +7,7 @@ import (
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
 	"gostack/internal/arch"
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/machine"
 	"gostack/stack"
 )

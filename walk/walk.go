@@ -6,7 +6,7 @@ import (
 	"iter"
 
 	"gostack/internal/arch"
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/machine"
 	"gostack/stack"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ulikunitz/xz"
 
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/elffile"
 	"gostack/internal/format/exidx"
 	"gostack/internal/format/pclntab"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/decode"
 	"gostack/internal/source"
 )

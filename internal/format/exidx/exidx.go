@@ -8,7 +8,7 @@ import (
 	"sort"
 
 	"gostack/internal/arch"
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/decode"
 	"gostack/stack"
 )

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"testing"
 
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 )
 
 // table describes one function at 0x1000 with one word.

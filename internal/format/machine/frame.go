@@ -2,7 +2,7 @@ package machine
 
 import (
 	"gostack/internal/arch"
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/stack"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"gostack/internal/arch"
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/decode"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/decode"
 	"gostack/internal/format/elffile"
 )

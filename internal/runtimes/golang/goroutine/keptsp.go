@@ -2,7 +2,7 @@ package goroutine
 
 import (
 	"gostack/internal/arch"
-	"gostack/internal/format/cfi"
+	"gostack/internal/cfi"
 	"gostack/internal/format/decode"
 	"gostack/internal/format/pclntab"
 	"gostack/walk"
