@@ -102,20 +102,7 @@ func (f Func) inlinedCall(index int64) (call inlinedCall, ok bool) {
 
 // inlineIndexes returns the pc table that gives each address its node in the
 // inline tree, or 0.
-func (f Func) inlineIndexes() uint64 {
-	const position = 2
-	if f.field(tableCountField) <= position {
-		return 0
-	}
-	return f.field(f.tail() + 4 + 4*position)
-}
+func (f Func) inlineIndexes() uint64 { return f.pcTable(inlineTreeIndex) }
 
 // inlineTree returns the offset of the inline tree in the table's funcdata.
-func (f Func) inlineTree() (offset uint64, ok bool) {
-	const position, absent = 3, 0xffffffff
-	if decode.Uint(f.record, f.tail()+3, 1) <= position {
-		return 0, false
-	}
-	offset = f.field(f.tail() + 4 + 4*(f.field(tableCountField)+position))
-	return offset, offset != absent
-}
+func (f Func) inlineTree() (offset uint64, ok bool) { return f.dataOffset(inlineTree) }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"path"
 
+	"gostack/internal/format/decode"
 	"gostack/internal/format/elffile"
 )
 
@@ -65,7 +66,7 @@ func (t *Table) checkFunctions() error {
 	return nil
 }
 
-// checkLines tests the source positions, and finds the inline trees.
+// checkLines tests the source positions, and finds the funcdata.
 func (t *Table) checkLines(f *elffile.File, m *moduledata) error {
 	if !holds(Func.hasSoundLines, t.sample(Func.isGo)) {
 		return errors.New("its lines do not fit its functions")
@@ -73,14 +74,17 @@ func (t *Table) checkLines(f *elffile.File, m *moduledata) error {
 	if fn, ok := t.Named("runtime.main"); ok && path.Base(fn.call(fn.declaration(), fn.Start).File) != "proc.go" {
 		return errors.New("its files do not fit its functions")
 	}
-	// The sample is empty in a program that was compiled without inlining.
-	sample := t.sample(Func.mentionsInlining)
+	// A program that was compiled without inlining has only its stack maps to go by.
+	inlining := t.sample(Func.mentionsInlining)
+	mapped := t.sample(Func.mentionsStackMaps)
 	for _, addr := range m[firstMovingWord:] {
 		t.funcdata = f.At(addr)
-		if holds(Func.hasSoundInlineTree, sample) {
+		t.hasStackMaps = len(mapped) > 0 && holds(Func.hasSoundStackMaps, mapped)
+		if holds(Func.hasSoundInlineTree, inlining) && (len(inlining) > 0 || t.hasStackMaps) {
 			return nil
 		}
 	}
+	t.hasStackMaps = false
 	return errors.New("its inlined calls were not found")
 }
 
@@ -145,6 +149,29 @@ func (f Func) hasSoundInlineTree() bool {
 		}
 	}
 	return tested > 0
+}
+
+func (f Func) mentionsStackMaps() bool {
+	_, hasMaps := f.dataOffset(LocalsMaps)
+	return f.isGo() && hasMaps && f.pcTable(StackMapIndex) != 0
+}
+
+// hasSoundStackMaps tests that there is a map for each index that the code
+// has, and that the maps fit in the frame.
+func (f Func) hasSoundStackMaps() bool {
+	var lastIndex, frameSize int64
+	for _, index := range f.runs(f.pcTable(StackMapIndex)) {
+		lastIndex = max(lastIndex, index)
+	}
+	for _, size := range f.runs(f.field(frameSizesField)) {
+		frameSize = max(frameSize, size)
+	}
+	// The compiler may have dropped the code that used the last maps.
+	const maxUnused = 16
+	maps := f.data(LocalsMaps)
+	count := int64(decode.Uint(maps, 0, 4))
+	words := int64(decode.Uint(maps, 4, 4))
+	return count > lastIndex && count <= lastIndex+maxUnused && words*int64(f.table.arch.Word) <= frameSize
 }
 
 // endOf returns the address at which a pc table ends.

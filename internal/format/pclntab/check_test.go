@@ -174,6 +174,7 @@ func TestFactsHoldOfNearlyEveryFunction(t *testing.T) {
 	for i := range table.count {
 		fn := table.function(i)
 		sound := fn.hasSoundName() && fn.hasSoundFrameSizes() && fn.hasSoundLines()
+		sound = sound && (!fn.mentionsStackMaps() || fn.hasSoundStackMaps())
 		if fn.isGo() && (!sound || fn.mentionsInlining() && !fn.hasSoundInlineTree()) {
 			t.Log(fn.Name())
 			odd++

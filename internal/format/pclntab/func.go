@@ -16,13 +16,15 @@ type Func struct {
 
 // These are offsets in runtime._func.
 const (
-	entryField      = 0
-	nameField       = 4
-	frameSizesField = 16
-	filesField      = 20
-	linesField      = 24
-	tableCountField = 28
-	unitField       = 32
+	entryField       = 0
+	nameField        = 4
+	argsField        = 8
+	deferReturnField = 12
+	frameSizesField  = 16
+	filesField       = 20
+	linesField       = 24
+	tableCountField  = 28
+	unitField        = 32
 	// startLineField is new in Go 1.20.
 	startLineField = 36
 )

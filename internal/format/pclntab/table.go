@@ -30,6 +30,8 @@ type Table struct {
 	wrapperID byte
 	// hasLines is set if the lines and the inline trees passed their checks.
 	hasLines bool
+	// hasStackMaps is set if the stack maps did.
+	hasStackMaps bool
 
 	names, units, files, values, functions, funcdata []byte
 }

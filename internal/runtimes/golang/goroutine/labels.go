@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"gostack/internal/format/decode"
-	"gostack/internal/format/pclntab"
 )
 
 // maxLabels bounds the labels of one goroutine.
@@ -25,11 +24,11 @@ const (
 
 var errUnknownLabels = errors.New("its pprof labels are not shown: they are not in a form of Go 1.18 to 1.27")
 
-func (p *Program) learnLabels(types pclntab.Span) labelsForm {
-	descriptor := p.findType(types, "pprof.labelMap", kindMap, kindStruct)
-	if p.kindOf(descriptor) == kindMap {
+func (r *Runtime) learnLabels() labelsForm {
+	t := r.TypeNamed("pprof.labelMap", KindMap, KindStruct)
+	if t.Kind() == KindMap {
 		// Go 1.24 replaced the maps that readMap knows.
-		if _, hasBuckets := p.Table.Named("runtime.hashGrow"); hasBuckets {
+		if _, hasBuckets := r.Table.Named("runtime.hashGrow"); hasBuckets {
 			return labelsInMap
 		}
 		return labelsUnknown
@@ -37,16 +36,16 @@ func (p *Program) learnLabels(types pclntab.Span) labelsForm {
 	// Releases differ in how many structs they wrap around the slice.
 	const maxWrappers = 4
 	for range maxWrappers {
-		if fields := p.fieldsOf(descriptor); len(fields) == 1 {
-			descriptor = fields[0].descriptor
+		if fields := t.Fields(); len(fields) == 1 {
+			t = fields[0].Type
 		}
 	}
-	if p.kindOf(descriptor) != kindSlice {
+	if t.Kind() != KindSlice {
 		return labelsUnknown
 	}
-	pair := p.fieldsOf(p.elementOf(descriptor))
-	isText := func(f field, name string) bool {
-		return strings.EqualFold(f.name, name) && p.kindOf(f.descriptor) == kindString
+	pair := t.Elem().Fields()
+	isText := func(f Field, name string) bool {
+		return strings.EqualFold(f.Name, name) && f.Type.Kind() == KindString
 	}
 	if len(pair) != 2 || !isText(pair[0], "key") || !isText(pair[1], "value") {
 		return labelsUnknown

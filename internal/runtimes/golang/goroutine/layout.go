@@ -3,13 +3,19 @@ package goroutine
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"slices"
+
+	"gostack/internal/format/pclntab"
 )
 
 // layout has the sizes of the runtime's structures, and the offsets of the
 // fields that we read.
 type layout struct {
+	// types is where the type descriptors lie, and gType is that of runtime.g.
+	types pclntab.Span
+	gType Type
+	// offsetShift is 1 in Go 1.18, which keeps a flag in the lowest bit of a field's offset.
+	offsetShift uint8
+
 	g      gLayout
 	m      mLayout
 	labels labelsForm
@@ -39,13 +45,14 @@ const (
 func (r *Runtime) learnLayout() error {
 	var firstErr error
 	for _, place := range r.Table.Types {
-		descriptor := r.findType(place, "runtime.g", kindStruct)
-		if descriptor == 0 {
+		r.types = place
+		r.gType = r.TypeNamed("runtime.g", KindStruct)
+		if r.gType.Addr == 0 {
 			continue
 		}
-		err := r.learnStructs(descriptor)
+		err := r.learnStructs()
 		if err == nil {
-			r.labels = r.learnLabels(place)
+			r.labels = r.learnLabels()
 			return nil
 		}
 		firstErr = cmp.Or(firstErr, err)
@@ -53,108 +60,52 @@ func (r *Runtime) learnLayout() error {
 	return cmp.Or(firstErr, errors.New("it has no type descriptor for runtime.g"))
 }
 
-func (r *Runtime) learnStructs(gDescriptor uint64) error {
+// GStruct returns runtime.g, from whose fields most of the runtime's types can be reached.
+func (c *LayoutCheck) GStruct() Struct { return c.Open("runtime.g", c.runtime.gType) }
+
+func (r *Runtime) learnStructs() error {
 	word := r.word()
-	check := &layoutCheck{program: &r.Program, scale: 1}
-	g := check.open("g", gDescriptor)
-	// Go 1.18 doubles each offset, to keep a flag in its lowest bit. The
-	// compiler fixes the stack's two bounds as the first field of g.
-	if len(g.fields) > 1 && g.fields[1].offset == 4*word && r.sizeOf(g.fields[0].descriptor) == 2*word {
-		check.scale = 2
+	// The compiler fixes the stack's two bounds as the first field of g.
+	r.offsetShift = 0
+	if fields := r.gType.Fields(); len(fields) > 1 && fields[1].Offset == 4*word && fields[0].Type.Size() == 2*word {
+		r.offsetShift = 1
 	}
-	bounds := g.inner("stack")
-	sched := g.inner("sched")
+	check := r.NewLayoutCheck()
+	g := check.GStruct()
+	bounds := g.Inner("stack")
+	sched := g.Inner("sched")
 	r.g = gLayout{
-		size:      g.size,
-		stackLow:  bounds.offset("lo", word),
-		stackHigh: bounds.offset("hi", word),
-		m:         g.offset("m", word),
-		status:    g.offset("atomicstatus", 4),
-		id:        g.offset("goid", 8),
-		waitSince: g.offset("waitsince", 8),
-		reason:    g.offset("waitreason", 1),
-		lockedM:   g.offset("lockedm", word),
-		syscallSP: g.offset("syscallsp", word),
-		syscallPC: g.offset("syscallpc", word),
-		goPC:      g.offset("gopc", word),
-		startPC:   g.offset("startpc", word),
-		labels:    g.offset("labels", word),
-		sp:        sched.offset("sp", word),
-		pc:        sched.offset("pc", word),
-		lr:        sched.offset("lr", word),
-		self:      sched.offset("g", word),
+		size:      g.Size,
+		stackLow:  bounds.Offset("lo", word),
+		stackHigh: bounds.Offset("hi", word),
+		m:         g.Offset("m", word),
+		status:    g.Offset("atomicstatus", 4),
+		id:        g.Offset("goid", 8),
+		waitSince: g.Offset("waitsince", 8),
+		reason:    g.Offset("waitreason", 1),
+		lockedM:   g.Offset("lockedm", word),
+		syscallSP: g.Offset("syscallsp", word),
+		syscallPC: g.Offset("syscallpc", word),
+		goPC:      g.Offset("gopc", word),
+		startPC:   g.Offset("startpc", word),
+		labels:    g.Offset("labels", word),
+		sp:        sched.Offset("sp", word),
+		pc:        sched.Offset("pc", word),
+		lr:        sched.Offset("lr", word),
+		self:      sched.Offset("g", word),
 	}
-	m := check.open("m", r.elementOf(g.field("m").descriptor))
+	m := g.Pointee("m", "runtime.m")
 	r.m = mLayout{
-		size:   m.size,
-		g0:     m.offset("g0", word),
-		curg:   m.offset("curg", word),
-		procID: m.offset("procid", 8),
-		next:   m.offset("alllink", word),
-		vdsoSP: m.offset("vdsoSP", word),
-		vdsoPC: m.offset("vdsoPC", word),
+		size:   m.Size,
+		g0:     m.Offset("g0", word),
+		curg:   m.Offset("curg", word),
+		procID: m.Offset("procid", 8),
+		next:   m.Offset("alllink", word),
+		vdsoSP: m.Offset("vdsoSP", word),
+		vdsoPC: m.Offset("vdsoPC", word),
 	}
 	if check.err == nil && (r.g.size > maxGSize || r.m.size > maxMSize || r.m.g0 > maxG0Offset) {
 		return errors.New("its runtime.g and runtime.m are not of a shape that we know")
 	}
 	return check.err
-}
-
-// A layoutCheck keeps the first way in which some structs are not as we read them.
-type layoutCheck struct {
-	program *Program
-	// scale is what the descriptors have multiplied each offset by.
-	scale uint64
-	err   error
-}
-
-func (c *layoutCheck) fail(err error) { c.err = cmp.Or(c.err, err) }
-
-// A structType is a struct whose fields are checked as they are asked for.
-type structType struct {
-	check *layoutCheck
-	name  string
-	// base is the struct's offset in the outermost one that holds it.
-	base, size uint64
-	fields     []field
-}
-
-func (c *layoutCheck) open(name string, descriptor uint64) structType {
-	return structType{check: c, name: name, size: c.program.sizeOf(descriptor), fields: c.program.fieldsOf(descriptor)}
-}
-
-// field returns a field, which must lie before the next one and inside the struct.
-func (s structType) field(name string) field {
-	i := slices.IndexFunc(s.fields, func(f field) bool { return f.name == name })
-	if i < 0 {
-		s.check.fail(fmt.Errorf("its runtime.%s has no field %s", s.name, name))
-		return field{}
-	}
-	f := s.fields[i]
-	f.offset /= s.check.scale
-	limit := s.size
-	if i+1 < len(s.fields) {
-		limit = min(limit, s.fields[i+1].offset/s.check.scale)
-	}
-	if f.offset > limit || s.check.program.sizeOf(f.descriptor) > limit-f.offset {
-		s.check.fail(fmt.Errorf("its runtime.%s has no room for the field %s", s.name, name))
-	}
-	return f
-}
-
-// offset returns the offset of a field that we read as so many bytes.
-func (s structType) offset(name string, size uint64) uint64 {
-	f := s.field(name)
-	if actual := s.check.program.sizeOf(f.descriptor); actual != size {
-		s.check.fail(fmt.Errorf("its runtime.%s.%s has %d bytes, and not %d", s.name, name, actual, size))
-	}
-	return s.base + f.offset
-}
-
-// inner returns a field that is a struct itself.
-func (s structType) inner(name string) structType {
-	f := s.field(name)
-	inner := s.check.open(s.name+"."+name, f.descriptor)
-	inner.base = s.base + f.offset
-	return inner
 }
