@@ -24,7 +24,14 @@ func (p *printer) frames(indent string, number int, frames []stack.Frame) {
 	if !done {
 		var out strings.Builder
 		for i := range frames {
-			fmt.Fprintf(&out, "%s#%-2d 0x%0*x in %s\n", indent, number+i, p.digits, uint64(frames[i].PC), p.frameText(&frames[i]))
+			f := &frames[i]
+			if f.Omitted > 0 {
+				fmt.Fprintf(&out, "%s    %s\n", indent, p.paint(yellow, count(f.Omitted, "frame")+" left out"))
+				number += f.Omitted
+				continue
+			}
+			fmt.Fprintf(&out, "%s#%-2d 0x%0*x in %s\n", indent, number, p.digits, uint64(f.PC), p.frameText(f))
+			number++
 		}
 		text = out.String()
 		if len(p.rendered) < 4096 {

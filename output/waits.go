@@ -224,12 +224,17 @@ func socketText(r *stack.Resource) string {
 }
 
 func watchedText(r *stack.Resource, pid int) string {
+	const mostNamed = 3
 	var parts []string
-	for i := range r.Watching {
-		parts = append(parts, WaitObject(&r.Watching[i], pid))
+	for _, member := range r.Watching[:min(len(r.Watching), mostNamed)] {
+		// Only the lines below a wait's own name the process of a pidfd.
+		if member.Kind == stack.WaitDescriptor {
+			member.Holders = nil
+		}
+		parts = append(parts, WaitObject(&member, pid))
 	}
-	if r.Unlisted > 0 {
-		parts = append(parts, strconv.Itoa(r.Unlisted)+" more descriptors")
+	if more := len(r.Watching) - len(parts) + r.Unlisted; more > 0 {
+		parts = append(parts, strconv.Itoa(more)+" more descriptors")
 	}
 	return strings.Join(parts, "; or ")
 }

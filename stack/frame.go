@@ -34,6 +34,9 @@ type Frame struct {
 	// FunctionOffset is the Offset at which a function without a name starts,
 	// if that is known. It stands in for the name when frames are added up.
 	FunctionOffset Address `json:"function_offset,omitempty"`
+	// Omitted is set on a frame that is no call, but stands for so many native
+	// frames that were left out of the middle of a stack.
+	Omitted int `json:"omitted,omitempty"`
 }
 
 // Method says how a frame was found from the one before it.
@@ -53,6 +56,7 @@ const (
 	ByRuntime      Method = "runtime"
 	ByGuess        Method = "guess"
 	ByKernel       Method = "kernel"
+	ByOmission     Method = "omission"
 )
 
 // End says why a walk ended. Only Complete means that the stack is whole.

@@ -19,13 +19,16 @@ func AppendKey(key []byte, frames []Frame, end End) []byte {
 func (f *Frame) AppendKey(key []byte) []byte {
 	named := f.Language != "" || f.FoundBy == ByKernel
 	var marks byte
-	for i, set := range [...]bool{named, f.Exact, f.Signal, f.Inlined, f.Guessed || f.FoundBy == ByGuess} {
+	for i, set := range [...]bool{named, f.Exact, f.Signal, f.Inlined, f.Guessed || f.FoundBy == ByGuess, f.Omitted > 0} {
 		if set {
 			marks |= 1 << i
 		}
 	}
 	key = append(key, marks)
 	key = binary.LittleEndian.AppendUint64(key, uint64(f.PC))
+	if f.Omitted > 0 {
+		key = binary.AppendVarint(key, int64(f.Omitted))
+	}
 	if !named {
 		return key
 	}

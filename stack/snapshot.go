@@ -36,6 +36,7 @@ type Process struct {
 	Parent     int          `json:"parent,omitempty"`
 	Args       []string     `json:"args,omitempty"`
 	Signal     *Signal      `json:"signal,omitempty"`
+	Crash      *Crash       `json:"crash,omitempty"`
 	Notes      []string     `json:"notes,omitempty"`
 	Memory     *Memory      `json:"memory,omitempty"`
 	Task       *Task        `json:"task,omitempty"`

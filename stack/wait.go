@@ -51,10 +51,34 @@ type Resource struct {
 	// DurationNS is the whole length of a sleep.
 	DurationNS int64 `json:"duration_ns,omitempty"`
 
-	// Watching has the first members of a set, and Unlisted counts the others.
+	// Watching has some members of an epoll or poll set, in the order of the
+	// set, and Unlisted counts all the others.
 	Watching []Wait `json:"watching,omitempty"`
 	Unlisted int    `json:"unlisted,omitempty"`
+	// Crowded is set on an epoll set that was not read, because the process has
+	// so many descriptors, or room for them.
+	Crowded int `json:"crowded,omitempty"`
+	// Alike counts the unlisted members of a set that are like this one.
+	Alike int `json:"alike,omitempty"`
+
+	// Listening is set on a socket that accepts connections, of which Pending
+	// are waiting. Other sockets may have bytes that are Unread, or Unsent: not
+	// yet taken by the peer.
+	Listening bool `json:"listening,omitempty"`
+	Pending   int  `json:"pending,omitempty"`
+	Unread    int  `json:"unread,omitempty"`
+	Unsent    int  `json:"unsent,omitempty"`
+	// RemainingNS is the time until a timer is due, and IntervalNS its period.
+	RemainingNS int64 `json:"remaining_ns,omitempty"`
+	IntervalNS  int64 `json:"interval_ns,omitempty"`
 }
+
+// The kernel's names for some types of descriptor.
+const (
+	EpollDescriptor   = "eventpoll"
+	ProcessDescriptor = "pidfd"
+	TimerDescriptor   = "timerfd"
+)
 
 // A WaitKind says what sort of resource a wait is for. Later versions add more.
 type WaitKind string
