@@ -25,7 +25,7 @@ func eachBlocking(t *testing.T, test func(t *testing.T, program string, a *arch.
 
 func TestNoBlockingCallNoticesAStopThatLosesTheRace(t *testing.T) {
 	eachBlocking(t, func(t *testing.T, program string, a *arch.Arch, confinement tb.Confinement) {
-		tb.WantStopsUnseen(t, program, a, confinement)
+		tb.WantStopsUnseen(t, program, a, confinement, 20*time.Millisecond)
 	})
 }
 

@@ -48,7 +48,8 @@ static struct iovec vector = {byte, 1};
 static sigset_t unsent;
 static int semaphore = -1, file, epoll, listener, queue;
 // Nothing is ever written to quiet, and nothing read from full.
-static int quiet, full, empty_pipe[2], loaded_pipe[2];
+// Before Linux 6.5, a full stream still takes spliced pages: so those go to full_queue.
+static int quiet, full, full_queue, empty_pipe[2], loaded_pipe[2];
 static struct sockaddr_un crowded = {AF_UNIX};
 static socklen_t crowded_size = sizeof crowded;
 static aio_context_t aio;
@@ -60,16 +61,16 @@ static int timed(int fd) {
     return fd;
 }
 
-static int connected(void) {
+static int connected(int type) {
     int pair[2];
-    socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+    socketpair(AF_UNIX, type, 0, pair);
     return timed(pair[0]);
 }
 
 // A thread that reads a Unix socket holds its lock, so each has one of its own.
 static int own_quiet(void) {
     static __thread int fd;
-    return fd ? fd : (fd = connected());
+    return fd ? fd : (fd = connected(SOCK_STREAM));
 }
 
 static int listening(void) {
@@ -219,8 +220,8 @@ static long write_to_full_pipe(void) {
     X(send, -EAGAIN, send(full, byte, 1, 0)) \
     X(sendmsg, -EAGAIN, sendmsg(full, &(struct msghdr)MESSAGE, 0)) \
     X(sendmmsg, -EAGAIN, sendmmsg(full, &(struct mmsghdr){MESSAGE}, 1, 0)) \
-    X(sendfile, -EAGAIN, sendfile(full, file, &(off_t){0}, 1)) \
-    X(splice_out, -EAGAIN, splice(loaded_pipe[0], NULL, full, NULL, 1, 0)) \
+    X(sendfile, -EAGAIN, sendfile(full_queue, file, &(off_t){0}, 1)) \
+    X(splice_out, -EAGAIN, splice(loaded_pipe[0], NULL, full_queue, NULL, 1, 0)) \
     X(splice_in, -EAGAIN, splice_in()) \
     X(pause, NEVER, pause()) \
     X(sigsuspend, NEVER, sigsuspend(&unsent)) \
@@ -286,9 +287,11 @@ static void prepare(void) {
     file = memfd_create("blocking", 0);
     if (pipe(empty_pipe) || pipe(loaded_pipe) || write(loaded_pipe[1], byte, 1) != 1 || write(file, byte, 1) != 1) abort();
     if (flock(file, LOCK_EX) || fcntl(file, F_OFD_SETLK, WHOLE_FILE)) abort();
-    quiet = connected();
-    full = connected();
+    quiet = connected(SOCK_STREAM);
+    full = connected(SOCK_STREAM);
     while (send(full, byte, 1, MSG_DONTWAIT) == 1) {}
+    full_queue = connected(SOCK_DGRAM);
+    while (send(full_queue, byte, 1, MSG_DONTWAIT) == 1) {}
     listener = listening();
     getsockname(listening(), (struct sockaddr *)&crowded, &crowded_size);
     while (connect(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0), (struct sockaddr *)&crowded, crowded_size) == 0) {}

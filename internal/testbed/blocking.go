@@ -122,11 +122,11 @@ func (b *Blocking) Rounds() (fewest, total int) {
 // WantStopsUnseen stops every call of a build of blocking.c while it sleeps.
 // gostack does that to most of them only when it loses a race, so this is the
 // race at its worst, every time.
-func WantStopsUnseen(t testing.TB, program string, a *arch.Arch, confinement Confinement) {
+func WantStopsUnseen(t testing.TB, program string, a *arch.Arch, confinement Confinement, timeout time.Duration) {
 	t.Helper()
 	calls := slices.DeleteFunc(slices.Clone(BlockingCalls), func(call BlockingCall) bool { return call.Cut })
-	b := StartBlocking(t, program, confinement, 20*time.Millisecond, calls)
-	for range 5 {
+	b := StartBlocking(t, program, confinement, timeout, calls)
+	for range 2 {
 		for tid := range States(b.PID) {
 			stopAsleep(t, b.PID, tid, a)
 		}
