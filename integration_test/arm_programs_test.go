@@ -42,7 +42,7 @@ func crossCompile(t *testing.T, fixture, command string) string {
 }
 
 // armPrograms are the other programs, for one architecture.
-type armPrograms struct{ gostack, hard, undisturbed, stuck, awkward, crowd, stale, hop, parked, parkedNewest string }
+type armPrograms struct{ gostack, hard, undisturbed, blocking, stuck, awkward, crowd, stale, hop, parked, parkedNewest string }
 
 func programsFor(t *testing.T, goarch string) armPrograms {
 	t.Helper()
@@ -53,7 +53,8 @@ func programsFor(t *testing.T, goarch string) armPrograms {
 		gostack: tb.GostackFor(t, goarch),
 		hard:    build("hard.c"), undisturbed: build("undisturbed.c"), stuck: build("stuck.c"), awkward: build("awkward.c"), crowd: build("crowd.c"),
 		stale: build("stale.c"), hop: build("hop.c"),
-		parked: goBuild.Build(t, "parked"), parkedNewest: tb.NewestGo.Build(t, goBuild, "parked"),
+		blocking: build("blocking.c"),
+		parked:   goBuild.Build(t, "parked"), parkedNewest: tb.NewestGo.Build(t, goBuild, "parked"),
 	}
 }
 

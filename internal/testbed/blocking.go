@@ -124,7 +124,11 @@ func (b *Blocking) Rounds() (fewest, total int) {
 // race at its worst, every time.
 func WantStopsUnseen(t testing.TB, program string, a *arch.Arch, confinement Confinement, timeout time.Duration) {
 	t.Helper()
-	calls := slices.DeleteFunc(slices.Clone(BlockingCalls), func(call BlockingCall) bool { return call.Cut })
+	// docs/safety.md gives this as the longest wait for completions that is kept whole.
+	const longestRingWait = 250 * time.Millisecond
+	calls := slices.DeleteFunc(slices.Clone(BlockingCalls), func(call BlockingCall) bool {
+		return call.Cut || call.Name == "ring_submit" && timeout >= longestRingWait
+	})
 	b := StartBlocking(t, program, confinement, timeout, calls)
 	for range 2 {
 		for tid := range States(b.PID) {
