@@ -110,9 +110,9 @@ func TestGuestIsUndisturbed(t *testing.T) {
 
 func TestGuestWaits(t *testing.T) {
 	eachARM(t, func(t *testing.T, p armPrograms) {
-		wantEveryWait(t, p.stuck)
+		tb.WantEveryWait(t, p.stuck)
 		s := tb.Snapshot(t, tb.StartAsleep(t, p.stuck, "mutexes").ID())
-		wantMutexCycle(t, s, "left", "right")
+		tb.WantMutexCycle(t, s, "left", "right")
 		// It starts in libc, though its function's address lies on the stack below that.
 		if one := tb.Thread(t, s.Processes[0], "one"); one.End != stack.Complete || one.Frames[len(one.Frames)-1].Module == s.Processes[0].Modules[0].Path {
 			t.Errorf("a thread's stack ends %s after %+v", one.End, one.Frames)

@@ -87,7 +87,7 @@ func TestOnARM(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "core.gz")
 			tb.Check(t, os.WriteFile(path, cores[goarch], 0o600))
 			s := tb.Snapshot(t, "core", "--sysroot", root, path)
-			wantMutexCycle(t, withThreadNames(s), "left", "right")
+			tb.WantMutexCycle(t, withThreadNames(s), "left", "right")
 			p := s.Processes[0]
 			if tb.WantWhole(t, p.Threads[0], "pause", "main"); p.Arch != goarch || p.Signal.Name != "SIGABRT" {
 				t.Fatalf("got %s, %+v", p.Arch, p.Signal)

@@ -180,6 +180,14 @@ int main(int argc, char **argv) {
     MODE("mutexes") two_mutexes(PTHREAD_MUTEX_DEFAULT, PTHREAD_PRIO_NONE, 0, NULL);
     MODE("recursive") two_mutexes(PTHREAD_MUTEX_RECURSIVE, PTHREAD_PRIO_NONE, 0, NULL);
     MODE("robust") two_mutexes(PTHREAD_MUTEX_DEFAULT, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST, NULL);
+    MODE("inherit") two_mutexes(PTHREAD_MUTEX_DEFAULT, PTHREAD_PRIO_INHERIT, 0, NULL);
+    if (strncmp(argv[1], "inherit-", 8) == 0) { // the rest names another mode
+        pthread_mutexattr_t attributes;
+        pthread_mutexattr_init(&attributes);
+        pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+        pthread_mutex_init(&left, &attributes);
+        argv[1] += 8;
+    }
     MODE("timed") two_mutexes(PTHREAD_MUTEX_DEFAULT, PTHREAD_PRIO_NONE, 0, argv);
     MODE("twice") spawn("one", lock_twice, NULL);
     MODE("abandoned") pthread_join(spawn("gone", lock_left, NULL), NULL), spawn("one", lock_left, NULL);

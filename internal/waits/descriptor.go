@@ -98,7 +98,7 @@ func (a *Analysis) socket(d Descriptor, f File) *wait {
 	if peer.Kind == SocketFile {
 		// The wait is not exclusive, since the socket itself may have a timeout.
 		w.Holders = a.holders(d, holding{file: peer, kind: stack.WaitSocket}, func() []int {
-			return openingProcesses(a.kernel.Openers(d.PID, peer), func(Opener) bool { return true })
+			return openingProcesses(a.facts.openers(d.PID, peer), func(Opener) bool { return true })
 		}).parties
 	}
 	return w
@@ -118,7 +118,7 @@ func (a *Analysis) pipe(d Descriptor, f File, direction Direction) *wait {
 		return on(resource)
 	}
 	h := a.holders(d, holding{file: f, kind: resource.Kind}, func() []int {
-		return openingProcesses(a.kernel.Openers(d.PID, f), otherEnd)
+		return openingProcesses(a.facts.openers(d.PID, f), otherEnd)
 	})
 	w := heldBy(resource, h.parties...)
 	w.doubt = func() Doubt {

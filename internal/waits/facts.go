@@ -16,6 +16,7 @@ type facts struct {
 	offspring map[int]map[int]int
 	ids       map[*Process]map[int]int
 	threads   map[*Process]map[int]*Thread
+	opened    map[File][]Opener
 	infos     map[Descriptor]Info
 	lockers   map[File][]Info
 	holders   map[holding]holders
@@ -76,6 +77,7 @@ func newFacts(kernel Kernel) *facts {
 		offspring: map[int]map[int]int{},
 		ids:       map[*Process]map[int]int{},
 		threads:   map[*Process]map[int]*Thread{},
+		opened:    map[File][]Opener{},
 		infos:     map[Descriptor]Info{},
 		lockers:   map[File][]Info{},
 		holders:   map[holding]holders{},
@@ -113,6 +115,10 @@ func (f *facts) children(pid int) brood {
 		pids, complete := f.kernel.Children(pid)
 		return brood{pids, complete}
 	})
+}
+
+func (f *facts) openers(asker int, file File) []Opener {
+	return remember(f.opened, file, func() []Opener { return f.kernel.Openers(asker, file) })
 }
 
 func (f *facts) info(d Descriptor) Info {

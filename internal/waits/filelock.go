@@ -102,7 +102,7 @@ func (a *Analysis) fileLock(p *Process, t *Thread) *wait {
 func (a *Analysis) lockHolders(f File, own Info, wanted FileLock) []int {
 	lockers := remember(a.facts.lockers, f, func() []Info {
 		var infos []Info
-		for _, o := range a.kernel.Openers(own.PID, f) {
+		for _, o := range a.facts.openers(own.PID, f) {
 			if info := a.facts.info(o.Descriptor); len(info.Locks) > 0 {
 				infos = append(infos, info)
 			}

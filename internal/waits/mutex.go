@@ -148,7 +148,7 @@ func (a *Analysis) liveThread(p *Process, id int) int {
 
 // abandoned reports whether no thread of the process can be a mutex's owner.
 func (a *Analysis) abandoned(p *Process, waiter *Thread, m mutex) bool {
-	if !waiter.in("pthread_mutex_", "pthread_cond_") && !p.calledOnlyLibc(waiter) {
+	if !waiter.in("pthread_mutex_", "pthread_cond_", "pause_nocancel") && !p.calledOnlyLibc(waiter) {
 		return false
 	}
 	// After a fork, the main thread holds whatever it held before, under its old id.

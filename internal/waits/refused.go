@@ -50,7 +50,7 @@ func (p *Process) calledOnlyLibc(t *Thread) bool {
 		case m.Path == "[vdso]":
 		case !isGlibc(m.Path):
 			return nameless > 0
-		case f.Symbol != "" && !strings.Contains(f.Symbol, "_nocancel"):
+		case f.Symbol != "":
 			return false
 		default:
 			nameless++
@@ -66,16 +66,12 @@ func isGlibc(file string) bool {
 }
 
 func (a *Analysis) pause(p *Process, t *Thread) *wait {
-	if t.Regs == nil || len(t.Frames) < 2 {
-		return on(stack.Resource{Kind: stack.WaitSignal})
-	}
 	// A signal handler may also pause above a lock, but not so near to it.
-	near := Thread{Frames: t.Frames[:min(len(t.Frames), 3)]}
-	direct := t.Frames[0].Symbol != "pause" && near.in("pthread_mutex_")
-	if !direct && !near.in("pause_nocancel") {
-		return on(stack.Resource{Kind: stack.WaitSignal})
+	near := Thread{Frames: t.Frames[:min(len(t.Frames), 2)]}
+	if t.Regs != nil && near.in("pthread_mutex_", "pause_nocancel") {
+		return a.refused(p, t, t.Regs.Value(p.Image.Arch().SP))
 	}
-	return a.refused(p, t, t.Regs.Value(p.Image.Arch().SP))
+	return on(stack.Resource{Kind: stack.WaitSignal})
 }
 
 // refused describes the wait of a parked thread, whose frame is near base.

@@ -25,12 +25,14 @@ type Kernel struct {
 
 	files *openFiles
 	// near has the files of the process nearTo and of its children.
-	near    *openFiles
-	nearTo  int
-	sockets map[socketTable]*sockets
-	abroad  map[sharedMemory]bool
-	devices map[int]map[int]string
-	family  *family
+	near      *openFiles
+	nearTo    int
+	sockets   map[socketTable]*sockets
+	abroad    map[sharedMemory]bool
+	devices   map[int]map[int]string
+	strangers *strangers
+	rootless  map[int]bool
+	family    *family
 }
 
 // New returns the kernel's view for one dump. It builds each index once, on
@@ -41,9 +43,8 @@ func New(ctx context.Context) *Kernel {
 	return k
 }
 
-// ForProfile returns the kernel's view for a whole profile. It searches the
-// host again only when an index has proved out of date, and then seldom enough
-// that the cost does not grow with the host.
+// ForProfile returns the kernel's view for a whole profile. It keeps its indexes,
+// and searches the host again so seldom that the cost does not grow with the host.
 func ForProfile(ctx context.Context) *Kernel {
 	k := New(ctx)
 	k.paced = true
@@ -54,6 +55,8 @@ func ForProfile(ctx context.Context) *Kernel {
 func (k *Kernel) Forget() {
 	k.files = nil
 	k.family = nil
+	k.strangers = nil
+	k.rootless = map[int]bool{}
 	k.sockets = map[socketTable]*sockets{}
 	k.abroad = map[sharedMemory]bool{}
 	k.devices = map[int]map[int]string{}

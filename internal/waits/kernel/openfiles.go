@@ -81,6 +81,9 @@ func (k *Kernel) openFiles() *openFiles {
 
 // Openers implements waits.Kernel.
 func (k *Kernel) Openers(asker int, f waits.File) []waits.Opener {
+	if k.paced && k.files != nil && k.files.due() {
+		k.Forget()
+	}
 	descriptors := k.openFiles().byFile[f]
 	if k.paced {
 		descriptors = k.stillOpen(asker, f, descriptors)
@@ -101,17 +104,12 @@ func (k *Kernel) Openers(asker int, f waits.File) []waits.Opener {
 	return openers
 }
 
-// stillOpen brings what an old index has of a file up to date. Until another
-// search of the host is due, it adds only the asker and its children.
+// stillOpen brings what an old index has of a file up to date. It looks for
+// new openers only in the asker and its children.
 func (k *Kernel) stillOpen(asker int, f waits.File, indexed []waits.Descriptor) []waits.Descriptor {
 	open := slices.DeleteFunc(slices.Clone(indexed), func(d waits.Descriptor) bool { return k.File(d) != f })
 	if len(open) > 0 && len(open) == len(indexed) {
 		return open
-	}
-	if k.files.due() {
-		k.files = nil
-		clear(k.devices)
-		return k.openFiles().byFile[f]
 	}
 	if k.near == nil || k.nearTo != asker || k.near.due() {
 		children, _ := k.Children(asker)

@@ -132,9 +132,9 @@ func unixPeer(inode uint64) uint64 {
 	}
 	defer unix.Close(fd)
 	const (
-		byFamily, showPeer, peerAttribute = 20, 4, 2
-		requestSize, replySize            = 40, 32
-		all                               = 0xffffffff
+		showPeer    = 4
+		requestSize = 40
+		all         = 0xffffffff
 	)
 	var request []byte
 	for _, word := range []uint32{requestSize, byFamily | unix.NLM_F_REQUEST<<16, 0, 0, unix.AF_UNIX, all, uint32(inode), showPeer, all, all} {
@@ -145,10 +145,21 @@ func unixPeer(inode uint64) uint64 {
 		return 0
 	}
 	n, err := unix.Read(fd, reply)
-	if err != nil || decode.Uint(reply, 4, 2) != byFamily {
+	if err != nil {
 		return 0
 	}
-	for c := decode.At(reply[:n], replySize); c.More(); {
+	return parsePeer(reply[:n])
+}
+
+// byFamily is the type of a question to sock_diag, and of its answer.
+const byFamily = 20
+
+func parsePeer(reply []byte) uint64 {
+	const headerSize, peerAttribute = 32, 2
+	if decode.Uint(reply, 4, 2) != byFamily {
+		return 0
+	}
+	for c := decode.At(reply, headerSize); c.More(); {
 		size := c.Uint(2)
 		kind := c.Uint(2)
 		value := c.Bytes((size+3)&^3 - 4)

@@ -24,16 +24,27 @@ func (k *Kernel) Unseen(d waits.Descriptor, f waits.File, known []int) waits.Dou
 	if files.cut || hidesProcesses() {
 		return waits.GraveDoubt
 	}
-	if len(files.hidden) > 0 && (f.Kind == waits.PipeFile && madeByAnother(d) || k.relatives().related(files.hidden, known)) {
-		return waits.GraveDoubt
-	}
-	for _, pid := range known {
-		// Its parent is outside our PID namespace, and may have passed the file down.
-		if stat, err := procfs.Root.Stat(threadPath(pid, pid, "stat")); err != nil || stat.Parent == 0 {
-			return waits.SlightDoubt
+	if len(files.hidden) > 0 {
+		if f.Kind == waits.PipeFile && madeByAnother(d) || k.relatedToHidden(known) {
+			return waits.GraveDoubt
 		}
 	}
+	if slices.ContainsFunc(known, k.parentIsOutside) {
+		return waits.SlightDoubt
+	}
 	return waits.NoDoubt
+}
+
+// parentIsOutside reports whether a process's parent is outside our PID
+// namespace, from where it may have passed a file down.
+func (k *Kernel) parentIsOutside(pid int) bool {
+	outside, known := k.rootless[pid]
+	if !known {
+		stat, _ := procfs.Root.Stat(threadPath(pid, pid, "stat"))
+		outside = stat.Parent == 0
+		k.rootless[pid] = outside
+	}
+	return outside
 }
 
 // madeByAnother reports whether a pipe was made by a user whose processes we
@@ -106,28 +117,45 @@ func (f *family) ancestors(pid int) []int {
 	return line
 }
 
-// related reports whether a hidden process may have inherited a file that some
-// others have. It has if it descends from one. It may have if it belongs to
-// the same job, as a sibling in a pipeline or an orphan does.
-func (f *family) related(hidden, known []int) bool {
-	holders, jobs, elders := map[int]bool{}, map[int]bool{}, map[int]bool{}
-	for _, pid := range known {
-		holders[pid] = true
-		if group, err := unix.Getpgid(pid); err == nil {
-			jobs[group] = true
+// strangers says how the hidden processes are related to the others.
+type strangers struct {
+	// unplaced is set if one does not even show its parent, as under hidepid=1.
+	unplaced bool
+	// ancestors has every process that a hidden one descends from.
+	ancestors map[int]bool
+	// byGroup has the hidden processes of each process group.
+	byGroup map[int][]int
+}
+
+func (f *family) place(hidden []int) *strangers {
+	s := &strangers{ancestors: map[int]bool{}, byGroup: map[int][]int{}}
+	for _, pid := range hidden {
+		group, err := unix.Getpgid(pid)
+		if procfs.Gone(err) {
+			continue
 		}
+		if _, placed := f.parents[pid]; !placed || err != nil {
+			s.unplaced = true
+		}
+		s.byGroup[group] = append(s.byGroup[group], pid)
 		for _, ancestor := range f.ancestors(pid) {
-			elders[ancestor] = true
+			s.ancestors[ancestor] = true
 		}
 	}
-	return slices.ContainsFunc(hidden, func(pid int) bool {
-		// With hidepid=1, a process does not even show its parent.
-		_, placed := f.parents[pid]
+	return s
+}
+
+// relatedToHidden reports whether a hidden process may have inherited a file
+// that some others have. It may if it descends from one, or belongs to the same
+// job without being an ancestor, as a sibling in a pipeline or an orphan does.
+func (k *Kernel) relatedToHidden(known []int) bool {
+	relatives := k.relatives()
+	if k.strangers == nil {
+		k.strangers = relatives.place(k.openFiles().hidden)
+	}
+	return k.strangers.unplaced || slices.ContainsFunc(known, func(pid int) bool {
 		group, err := unix.Getpgid(pid)
-		if err != nil {
-			return !procfs.Gone(err)
-		}
-		descends := slices.ContainsFunc(f.ancestors(pid), func(ancestor int) bool { return holders[ancestor] })
-		return !placed || descends || jobs[group] && !elders[pid]
+		sibling := func(other int) bool { return !slices.Contains(relatives.ancestors(pid), other) }
+		return err != nil || k.strangers.ancestors[pid] || slices.ContainsFunc(k.strangers.byGroup[group], sibling)
 	})
 }
