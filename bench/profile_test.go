@@ -129,7 +129,8 @@ func reportShare(b *testing.B, p *tb.Program, mode, frame string) {
 			at := strings.LastIndexByte(line, ' ')
 			n, err := strconv.ParseFloat(strings.TrimSpace(line[at:]), 64)
 			tb.Check(b, err)
-			if all += n; strings.Contains(line[:at]+";", frame) {
+			all += n
+			if strings.Contains(line[:at]+";", frame) {
 				part += n
 			}
 		}

@@ -88,7 +88,8 @@ func (t *callTree) name(text string) int32 {
 	id, known := t.byName[text]
 	if !known {
 		id = int32(len(t.names))
-		t.byName[text], t.names = id, append(t.names, Escape(cmp.Or(text, "??")))
+		t.byName[text] = id
+		t.names = append(t.names, Escape(cmp.Or(text, "??")))
 	}
 	return id
 }
@@ -98,7 +99,8 @@ func (t *callTree) child(parent, name int32) int32 {
 	id, known := t.byNode[node]
 	if !known {
 		id = int32(len(t.nodes))
-		t.byNode[node], t.nodes = id, append(t.nodes, node)
+		t.byNode[node] = id
+		t.nodes = append(t.nodes, node)
 	}
 	return id
 }
@@ -110,7 +112,8 @@ func (t *callTree) add(root int32, id int) int32 {
 		return node
 	}
 	s := &t.profile.Stacks[id-1]
-	if node = root; s.End != stack.Complete {
+	node = root
+	if s.End != stack.Complete {
 		node = t.child(node, t.name(endName(s.End)))
 	}
 	for i := len(s.Locations) - 1; i >= 0; i-- {
@@ -129,7 +132,8 @@ func (t *callTree) addTotal(total *stack.Total) int32 {
 	if tags := thread.Of.Source.Tags; len(tags) > 0 {
 		node = t.child(node, t.name(pairs(tags)))
 	}
-	if node = t.child(node, t.name(thread.Of.Name)); thread.Goroutines {
+	node = t.child(node, t.name(thread.Of.Name))
+	if thread.Goroutines {
 		node = t.child(node, t.name("["+thread.Name+"]"))
 	}
 	if len(total.Labels) > 0 {

@@ -34,7 +34,9 @@ func Folded(w io.Writer, p *stack.Profile) error {
 	var line []byte
 	for todo := []step{{}}; len(todo) > 0; {
 		at := todo[len(todo)-1]
-		if todo, line = todo[:len(todo)-1], line[:at.prefix]; at.node != 0 {
+		todo = todo[:len(todo)-1]
+		line = line[:at.prefix]
+		if at.node != 0 {
 			line = append(line, names[tree.nodes[at.node].name]...)
 			if count := counts[at.node]; count > 0 {
 				if err := write(out, append(strconv.AppendInt(append(line, ' '), count, 10), '\n')); err != nil {

@@ -45,14 +45,16 @@ func ProfileText(w io.Writer, profile *stack.Profile, options TextOptions) error
 	}
 	tree := newCallTree(profile)
 	groups, all := groupStacks(tree)
-	if p.line(); all == 0 {
+	p.line()
+	if all == 0 {
 		p.line("No samples.")
 		return p.Flush()
 	}
 	p.hottest(tree, groups, all)
 	var shown int64
 	for i, g := range groups {
-		if p.line(); i == mostStacks && profile.Period > 0 {
+		p.line()
+		if i == mostStacks && profile.Period > 0 {
 			p.line("and ", count(len(groups)-i, "more stack"), " with ", shareOf(all-shown, all), " of the samples; the other formats have them all")
 			break
 		}
@@ -74,7 +76,9 @@ func groupStacks(tree *callTree) (groups []*stackGroup, all int64) {
 			groups = append(groups, byNode[node])
 		}
 		g := byNode[node]
-		g.count, g.totals, all = g.count+total.Count, append(g.totals, total), all+total.Count
+		g.count += total.Count
+		g.totals = append(g.totals, total)
+		all += total.Count
 	}
 	slices.SortStableFunc(groups, func(a, b *stackGroup) int { return cmp.Compare(b.count, a.count) })
 	return groups, all
@@ -92,7 +96,9 @@ func (p *printer) hottest(tree *callTree, groups []*stackGroup, all int64) {
 		functions[tree.nodes[g.node].name].self += g.count
 		for name := range tree.outward(g.node) {
 			if f := &functions[name]; f.counted != g {
-				f.name, f.total, f.counted = tree.names[name], f.total+g.count, g
+				f.name = tree.names[name]
+				f.total += g.count
+				f.counted = g
 			}
 		}
 	}

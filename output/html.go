@@ -74,7 +74,8 @@ func newPageData(p *stack.Profile) *pageData {
 		total := &p.Totals[i]
 		state := activity(total)
 		if _, known := states[state]; !known {
-			states[state], d.States = int64(len(d.States)), append(d.States, state)
+			states[state] = int64(len(d.States))
+			d.States = append(d.States, state)
 		}
 		d.Totals = append(d.Totals, int64(total.Thread-1), int64(tree.addTotal(total)), states[state], total.Count)
 	}
@@ -95,9 +96,11 @@ func newPageData(p *stack.Profile) *pageData {
 func (d *pageData) describe(p *stack.Profile) {
 	for _, source := range p.Sources {
 		if len(p.Sources) == 1 {
-			d.Title, d.FromS = sourceTitle(source), float64(source.FromUS)/1e6
+			d.Title = sourceTitle(source)
+			d.FromS = float64(source.FromUS) / 1e6
 		} else {
-			d.Title, d.Facts = count(len(p.Sources), "merged result"), append(d.Facts, sourceTitle(source))
+			d.Title = count(len(p.Sources), "merged result")
+			d.Facts = append(d.Facts, sourceTitle(source))
 		}
 		d.Facts = append(d.Facts, sourceFacts(source)...)
 		for _, note := range source.Notes {
@@ -109,6 +112,7 @@ func (d *pageData) describe(p *stack.Profile) {
 		if len(p.Sources) > 1 {
 			thread.Name += " on " + Escape(t.Of.Source.Host)
 		}
-		d.Threads, d.Facts = append(d.Threads, thread), append(d.Facts, threadFacts(t)...)
+		d.Threads = append(d.Threads, thread)
+		d.Facts = append(d.Facts, threadFacts(t)...)
 	}
 }

@@ -87,7 +87,8 @@ func (in *invocation) selectProcesses(verb string) (*selection, error) {
 	}
 	for _, name := range in.names {
 		found := slices.DeleteFunc(procfs.Named(name), isSelf)
-		if s.add(found...); len(found) == 0 {
+		s.add(found...)
+		if len(found) == 0 {
 			s.fail(fmt.Sprintf("no process is called %q; check the name with ps", name))
 		}
 	}

@@ -68,7 +68,8 @@ func Start(file, memory *os.File) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.input, c.output = input, json.NewDecoder(output)
+	c.input = input
+	c.output = json.NewDecoder(output)
 	return c, c.worker.Start()
 }
 

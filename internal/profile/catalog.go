@@ -55,7 +55,8 @@ func (c *Catalog) Stack(frames []stack.Frame, modules []stack.Module, end stack.
 		if m := ModuleOf(&frames[0], modules); m != nil {
 			module = c.module(*m)
 		}
-		locations, frames = append(locations, c.location(module, frames[:n])), frames[n:]
+		locations = append(locations, c.location(module, frames[:n]))
+		frames = frames[n:]
 	}
 	return c.path(locations, end)
 }

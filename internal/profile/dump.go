@@ -55,7 +55,8 @@ func (s *Sum) addStacks(process int, p *stack.Process) {
 						count++
 					}
 				}
-				if sample.Labels = set.Labels; count > 0 {
+				sample.Labels = set.Labels
+				if count > 0 {
 					s.count(s.total(track, id, &sample), count)
 				}
 			}
@@ -67,7 +68,8 @@ func (s *Sum) addStacks(process int, p *stack.Process) {
 		s.addGauges(&stack.Gauges{Thread: len(s.tracks), Sched: t.Sched, Counters: t.Counters})
 		sample := stack.Sample{State: t.State, Labels: onThread[t.Goroutine]}
 		if t.Wait != nil {
-			sample.Syscall, sample.Wait = t.Wait.Syscall, output.WaitObject(t.Wait, p.PID)
+			sample.Syscall = t.Wait.Syscall
+			sample.Wait = output.WaitObject(t.Wait, p.PID)
 		}
 		s.count(s.total(track, s.catalog.Stack(slices.Concat(t.Kernel, t.Frames), p.Modules, t.End), &sample), 1)
 	}

@@ -58,7 +58,8 @@ func NewSum(withTimeline bool) *Sum {
 		s.timeline = &timeline{}
 	}
 	s.catalog = NewCatalog(func(r *stack.Record) {
-		switch p := &s.profile; {
+		p := &s.profile
+		switch {
 		case r.Module != nil:
 			p.Modules = append(p.Modules, *r.Module)
 		case r.Location != nil:
@@ -118,7 +119,8 @@ func (s *Sum) note(text string) {
 func (s *Sum) addProcess(p *stack.Program) {
 	entry := &stack.Profiled{Program: *p, Source: s.source}
 	if known := len(s.source.Processes); known >= maxApart {
-		if entry.Program = (stack.Program{Name: p.Name, Arch: p.Arch}); known >= 2*maxApart && s.processByName[p.Name] == nil {
+		entry.Program = stack.Program{Name: p.Name, Arch: p.Arch}
+		if known >= 2*maxApart && s.processByName[p.Name] == nil {
 			entry.Name = "other processes"
 		}
 		if earlier := s.processByName[entry.Name]; earlier != nil {
@@ -128,7 +130,8 @@ func (s *Sum) addProcess(p *stack.Program) {
 		s.processByName[entry.Name] = entry
 	}
 	entry.ID = len(s.source.Processes) + 1
-	s.processes, s.source.Processes = append(s.processes, entry), append(s.source.Processes, entry)
+	s.processes = append(s.processes, entry)
+	s.source.Processes = append(s.source.Processes, entry)
 }
 
 func (s *Sum) addTrack(t *stack.Track) int {
@@ -137,7 +140,8 @@ func (s *Sum) addTrack(t *stack.Track) int {
 	id := 0
 	if known := len(s.profile.Threads) - s.threadsBefore; known >= maxApart {
 		s.note(fmt.Sprintf("threads after the first %d are added up by name", maxApart))
-		if track.TID = 0; known >= 2*maxApart && s.trackByName[track] == 0 && !t.Goroutines {
+		track.TID = 0
+		if known >= 2*maxApart && s.trackByName[track] == 0 && !t.Goroutines {
 			track.Name = "other threads"
 		}
 		id = s.trackByName[track]
@@ -148,7 +152,8 @@ func (s *Sum) addTrack(t *stack.Track) int {
 		track.ID = id
 		s.profile.Threads = append(s.profile.Threads, &stack.Sampled{Track: track, Of: of})
 	}
-	s.tracks, s.latest = append(s.tracks, id), append(s.latest, 0)
+	s.tracks = append(s.tracks, id)
+	s.latest = append(s.latest, 0)
 	return id
 }
 
@@ -172,7 +177,8 @@ func (s *Sum) total(thread, path int, sample *stack.Sample) int {
 		s.details[key.detail] = true
 	} else if !s.details[key.detail] && key.detail != (detail{}) {
 		s.note(fmt.Sprintf("waits and labels after the first %d distinct ones are left out", maxDetails))
-		key.detail, labels = detail{}, nil
+		key.detail = detail{}
+		labels = nil
 	}
 	i, known := s.totals[key]
 	if !known {
@@ -194,12 +200,15 @@ func (s *Sum) addGauges(g *stack.Gauges) {
 	s.source.System = cmp.Or(g.System, s.source.System)
 	if g.Thread != 0 {
 		if t := s.profile.Threads[s.tracks[g.Thread-1]-1]; t.TID != 0 {
-			t.Sched, t.Counters = cmp.Or(g.Sched, t.Sched), cmp.Or(g.Counters, t.Counters)
+			t.Sched = cmp.Or(g.Sched, t.Sched)
+			t.Counters = cmp.Or(g.Counters, t.Counters)
 		}
 	}
 	if g.Process != 0 {
 		if p := s.processes[g.Process-1]; p.PID != 0 {
-			if p.Memory, p.Task = cmp.Or(g.Memory, p.Memory), cmp.Or(g.Task, p.Task); g.Memory != nil {
+			p.Memory = cmp.Or(g.Memory, p.Memory)
+			p.Task = cmp.Or(g.Task, p.Task)
+			if g.Memory != nil {
 				p.PeakRSS = max(p.PeakRSS, g.Memory.RSSBytes)
 			}
 		}
@@ -225,7 +234,8 @@ func (s *Sum) Profile() *stack.Profile {
 		p.Totals[i].Count = scaled(i, p.Totals[i].Count)
 	}
 	if s.timeline != nil && p.Period > 0 {
-		p.Timeline, p.Step = s.timeline.spans, cmp.Or(s.timeline.step, p.Period)
+		p.Timeline = s.timeline.spans
+		p.Step = cmp.Or(s.timeline.step, p.Period)
 		for _, span := range p.Timeline {
 			for i, share := range span {
 				span[i].Count = scaled(share.Total, share.Count)

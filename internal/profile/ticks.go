@@ -10,8 +10,11 @@ import (
 
 // Count adds a tick to a summary.
 func Count(s *stack.Summary, t *stack.Tick) {
-	s.Wanted, s.Taken, s.Missed = s.Wanted+1+t.Missed, s.Taken+1, s.Missed+t.Missed
-	s.PauseUS, s.LongestPauseUS = s.PauseUS+t.PauseUS, max(s.LongestPauseUS, t.LongestPauseUS)
+	s.Wanted += 1 + t.Missed
+	s.Taken++
+	s.Missed += t.Missed
+	s.PauseUS += t.PauseUS
+	s.LongestPauseUS = max(s.LongestPauseUS, t.LongestPauseUS)
 	if slices.ContainsFunc(t.Samples, func(s stack.Sample) bool { return s.Goroutines > 0 }) {
 		s.GoroutineTicks++
 	}

@@ -64,9 +64,12 @@ func (t *timeline) add(total int, count int64) {
 
 func (t *timeline) coarsen() {
 	old := t.spans
-	t.step, t.spans, t.shares = 2*t.step, make([][]stack.Share, (len(old)+1)/2), 0
+	t.step *= 2
+	t.spans = make([][]stack.Share, (len(old)+1)/2)
+	t.shares = 0
 	for i, span := range old {
-		t.now, old[i] = i/2, nil
+		t.now = i / 2
+		old[i] = nil
 		for _, share := range span {
 			t.add(share.Total, share.Count)
 		}

@@ -32,8 +32,11 @@ func NewWindow(from, to time.Duration, emit func(*stack.Record)) *Window {
 func (w *Window) Add(r *stack.Record) {
 	switch {
 	case r.Profile != nil:
-		w.startUS, w.firstUS = r.Profile.FromUS, max(r.Profile.FromUS, w.fromUS)
-		w.periodUS, w.summary, w.unsent = 1e6/r.Profile.Rate, stack.Summary{}, map[int]stack.Sample{}
+		w.startUS = r.Profile.FromUS
+		w.firstUS = max(r.Profile.FromUS, w.fromUS)
+		w.periodUS = 1e6 / r.Profile.Rate
+		w.summary = stack.Summary{}
+		w.unsent = map[int]stack.Sample{}
 		r.Profile.FromUS = w.firstUS
 	case r.Gauges != nil && (r.Gauges.AtUS < w.fromUS || r.Gauges.AtUS >= w.toUS):
 		return
@@ -43,7 +46,8 @@ func (w *Window) Add(r *stack.Record) {
 		}
 	case r.End != nil:
 		endUS := w.startUS + r.End.DurationUS
-		w.summary.DurationUS, w.summary.CutOff = max(min(endUS, w.toUS)-w.firstUS, 0), r.End.CutOff
+		w.summary.DurationUS = max(min(endUS, w.toUS)-w.firstUS, 0)
+		w.summary.CutOff = r.End.CutOff
 		if w.fromUS > w.startUS || w.toUS < endUS {
 			r.End = new(w.summary)
 		}
@@ -70,7 +74,8 @@ func (w *Window) keep(t *stack.Tick) bool {
 	// A sample stands for time before it, which must lie in the window too.
 	if w.fromUS > w.startUS {
 		most := 1 + int64(float64(t.AtUS-w.fromUS)/w.periodUS)
-		t.Weight, t.Missed = min(t.Weight, most), min(t.Missed, most-1)
+		t.Weight = min(t.Weight, most)
+		t.Missed = min(t.Missed, most-1)
 		for i := range t.Samples {
 			t.Samples[i].Weight = min(t.Samples[i].Weight, most)
 		}

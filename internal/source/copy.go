@@ -47,16 +47,21 @@ func NewCopy(word int) *Copy { return &Copy{word: word, size: firstCopy} }
 
 // Reset readies the copy for another thread, and keeps its buffer.
 func (c *Copy) Reset() {
-	c.size, c.extra = firstCopy, nil
+	c.size = firstCopy
+	c.extra = nil
 	if cap(c.buffer) > 1<<20 {
-		c.buffer, c.chunks = nil, nil
+		c.buffer = nil
+		c.chunks = nil
 	}
 }
 
 // Open begins a moment: until Close, the copy fetches what it lacks.
 func (c *Copy) Open(read func(p []byte, addr uint64) int, mappings Mappings) {
-	c.read, c.mappings = read, mappings
-	c.chunks, c.buffer, c.missed = c.chunks[:0], c.buffer[:0], c.missed[:0]
+	c.read = read
+	c.mappings = mappings
+	c.chunks = c.chunks[:0]
+	c.buffer = c.buffer[:0]
+	c.missed = c.missed[:0]
 }
 
 // Close ends the moment.

@@ -136,7 +136,8 @@ func AwaitAsleep(t testing.TB, pid, busy int) {
 				awake++
 			}
 		}
-		if calm++; awake > busy {
+		calm++
+		if awake > busy {
 			calm = 0
 		}
 		return calm == 3

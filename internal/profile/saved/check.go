@@ -98,7 +98,8 @@ func (c *checker) check(r *stack.Record) error {
 }
 
 func (c *checker) checkHeader(h *stack.Header) error {
-	if c.header = *h; h.Mode != stack.Wall && h.Mode != stack.CPU {
+	c.header = *h
+	if h.Mode != stack.Wall && h.Mode != stack.CPU {
 		return fmt.Errorf("%.40q is not a mode", h.Mode)
 	}
 	if h.Rate < 0.001 || h.Rate > 10000 {

@@ -73,9 +73,11 @@ func (r *reader) explain(data []byte, err error) error {
 	var offset int64
 	switch {
 	case errors.As(err, &syntax):
-		offset, err = syntax.Offset, fmt.Errorf("not JSON: %w", err)
+		offset = syntax.Offset
+		err = fmt.Errorf("not JSON: %w", err)
 	case errors.As(err, &mismatch):
-		offset, err = mismatch.Offset, fmt.Errorf("%q cannot be a JSON %.40s", mismatch.Field, mismatch.Value)
+		offset = mismatch.Offset
+		err = fmt.Errorf("%q cannot be a JSON %.40s", mismatch.Field, mismatch.Value)
 	}
 	r.values.first += bytes.Count(data[:min(max(offset-1, 0), int64(len(data)))], []byte("\n"))
 	return err
@@ -95,7 +97,8 @@ func (r *reader) take(data []byte) error {
 		return r.takeDump(data)
 	case record.Version == stack.Version:
 		r.cutOff()
-		r.profile, r.found = &checker{}, true
+		r.profile = &checker{}
+		r.found = true
 		r.marker = &marker{emit: r.Record}
 	case r.profile == nil || record.Version != 0 || record.Profile != nil:
 		return errNotOurs
@@ -104,7 +107,8 @@ func (r *reader) take(data []byte) error {
 		return err
 	}
 	if record.End != nil {
-		if r.profile = nil; record.End.CutOff {
+		r.profile = nil
+		if record.End.CutOff {
 			r.warnCutOff(record.End)
 		}
 	}
@@ -131,7 +135,8 @@ func (r *reader) takeDump(data []byte) error {
 func (r *reader) cutOff() {
 	if r.profile != nil {
 		end := r.profile.summary
-		r.profile, end.CutOff = nil, true
+		r.profile = nil
+		end.CutOff = true
 		r.warnCutOff(&end)
 		r.Record(&stack.Record{End: &end})
 	}

@@ -52,7 +52,9 @@ func (v *values) next() ([]byte, error) {
 			escaped = false
 		case quoted:
 			// A line break in a string is an error, for the decoder to report.
-			if escaped, quoted = c == '\\', c != '"'; c == '\n' {
+			escaped = c == '\\'
+			quoted = c != '"'
+			if c == '\n' {
 				return v.data, nil
 			}
 		case c == '"':
@@ -65,7 +67,8 @@ func (v *values) next() ([]byte, error) {
 		case c == '[':
 			depth++
 		case c == '}' || c == ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return v.data, nil
 			}
 		}

@@ -53,7 +53,8 @@ func (m *Map) add(line []byte) {
 		if err != nil {
 			return
 		}
-		numbers[i], line = n, bytes.TrimLeft(rest, " ")
+		numbers[i] = n
+		line = bytes.TrimLeft(rest, " ")
 	}
 	if len(line) == 0 {
 		return

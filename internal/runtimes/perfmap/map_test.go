@@ -13,7 +13,8 @@ func TestLastWholeEntryWins(t *testing.T) {
 	if m.Name(0x10f) != "new name" || m.Name(0x118) != "old" || m.Name(0x120) != "" || m.Name(0xff) != "" {
 		t.Fatalf("got %+v", m.entries)
 	}
-	if m.Read(strings.NewReader((text + " written\n")[m.Offset:])); m.Name(0x100) != "half written" {
+	m.Read(strings.NewReader((text + " written\n")[m.Offset:]))
+	if m.Name(0x100) != "half written" {
 		t.Fatalf("after the rest came: %q", m.Name(0x100))
 	}
 }
@@ -22,7 +23,8 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte("100 20 a name\nffffffffffffffff ff wraps\n"), uint64(0x100))
 	f.Fuzz(func(t *testing.T, data []byte, addr uint64) {
 		var m Map
-		if m.Read(bytes.NewReader(data)); m.Offset > int64(len(data)) || !bytes.Contains(data, []byte(m.Name(addr))) {
+		m.Read(bytes.NewReader(data))
+		if m.Offset > int64(len(data)) || !bytes.Contains(data, []byte(m.Name(addr))) {
 			t.Fatalf("read %d bytes, and named %q", m.Offset, m.Name(addr))
 		}
 	})

@@ -85,9 +85,13 @@ func (r *Root) Open(path string) (*os.File, error) {
 		}
 		opened = append(opened, fd)
 		var link [unix.PathMax]byte
-		if n, err := unix.Readlinkat(fd, "", link[:]); err != nil {
-			trail = append(trail, fd)
-		} else if rest = string(link[:n]) + "/" + rest; link[0] == '/' {
+		n, err := unix.Readlinkat(fd, "", link[:])
+		if err != nil {
+			trail = append(trail, fd) // It is no link.
+			continue
+		}
+		rest = string(link[:n]) + "/" + rest
+		if link[0] == '/' {
 			trail = trail[:1]
 		}
 	}
