@@ -30,6 +30,7 @@ func JSON(w io.Writer, s *stack.Snapshot) error {
 		shell.Threads = []*stack.Thread{}
 		shell.Goroutines = []*stack.Goroutine{}
 		shell.Tasks = wordedTasks(p)
+		shell.Leaks = wordedLeaks(p)
 		if shell.Modules == nil {
 			shell.Modules = []stack.Module{}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"gostack/internal/explain"
 	"gostack/stack"
 )
 
@@ -64,40 +65,51 @@ func (p *printer) paint(attribute, text string) string {
 // Text writes a snapshot in the format of pstack.
 func Text(w io.Writer, s *stack.Snapshot, options TextOptions) error {
 	p := newPrinter(w, options)
-	for i, process := range s.Processes {
-		if p.digits = 16; process.Arch == "386" || process.Arch == "arm" {
-			p.digits = 8
-		}
-		if p.Pstack {
+	if p.Pstack {
+		for _, process := range s.Processes {
 			p.pstack(process)
-			continue
 		}
+		return p.Flush()
+	}
+	summary := explain.Summarize(s)
+	for i, process := range s.Processes {
 		if i > 0 {
 			p.line()
 		}
 		p.header(s, process)
 		if i == 0 {
-			p.findings(s)
+			p.findings(s, summary)
 		}
 		p.process(s, process)
 	}
+	p.summary(s, summary)
 	return p.Flush()
+}
+
+func (p *printer) summary(s *stack.Snapshot, summary *explain.Summary) {
+	if len(s.Processes) == 0 {
+		return
+	}
+	lines := summaryText(s, summary)
+	p.line()
+	p.line(p.paint(bold, lines[0]))
+	for _, line := range lines[1:] {
+		p.line(line)
+	}
+}
+
+// useWidthOf makes addresses as wide as those of a process.
+func (p *printer) useWidthOf(process *stack.Process) {
+	p.digits = 16
+	if process.Arch == "386" || process.Arch == "arm" {
+		p.digits = 8
+	}
 }
 
 var archTitles = map[string]string{"amd64": "x86-64", "386": "i386", "arm": "arm32"}
 
 func (p *printer) header(s *stack.Snapshot, process *stack.Process) {
-	facts := cmp.Or(archTitles[process.Arch], Escape(process.Arch)) + ", " + count(len(process.Threads), "thread")
-	goroutines := 0
-	for _, g := range process.Goroutines {
-		goroutines += len(g.IDs)
-	}
-	if goroutines > 0 {
-		facts += ", " + count(goroutines, "goroutine")
-	}
-	if tasks := countTasks(process); tasks > 0 {
-		facts += ", " + count(tasks, "task")
-	}
+	facts := cmp.Or(archTitles[process.Arch], Escape(process.Arch)) + ", " + strings.Join(headcount(process), ", ")
 	if process.Signal == nil {
 		facts += ", longest pause " + microseconds(process.LongestPauseUS)
 	}
@@ -106,12 +118,17 @@ func (p *printer) header(s *stack.Snapshot, process *stack.Process) {
 }
 
 // findings writes what concerns the whole dump, verdicts first.
-func (p *printer) findings(s *stack.Snapshot) {
+func (p *printer) findings(s *stack.Snapshot, summary *explain.Summary) {
 	for _, d := range s.Deadlocks {
 		p.line(p.paint(red, "Deadlock:"), " ", Escape(DeadlockSummary(s, &d)))
 	}
 	for _, d := range s.LikelyDeadlocks {
 		p.line(p.paint(red, "Likely deadlock:"), " ", Escape(DeadlockSummary(s, &d)))
+	}
+	for i := range summary.Verdicts {
+		if v := &summary.Verdicts[i]; v.Leak != nil {
+			p.line(p.paint(red, "Leak:"), " ", namingFor(s).leakText(v))
+		}
 	}
 	for _, note := range s.Notes {
 		p.line(p.paint(yellow, "Note:"), " ", Escape(note))
@@ -143,6 +160,7 @@ func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
 	if process.Task != nil {
 		p.note("task: ", taskText(process.Task))
 	}
+	p.useWidthOf(process)
 	threads := wordedThreads(process)
 	if p.Group {
 		p.groupedThreads(threads)
@@ -255,6 +273,7 @@ func waitText(t *stack.Thread) string {
 }
 
 func (p *printer) pstack(process *stack.Process) {
+	p.useWidthOf(process)
 	for _, t := range slices.Backward(process.Threads) {
 		if len(process.Threads) > 1 {
 			p.threadHeader(t)

@@ -29,6 +29,9 @@ type Frame struct {
 	// Language is set on a frame of an interpreter or a virtual machine. Such a
 	// frame comes before the native frame that runs it, and has that frame's PC.
 	Language Language `json:"language,omitempty"`
+	// Own is set on a frame of the user's own code, as opposed to that of a
+	// runtime, the system or a dependency.
+	Own bool `json:"own,omitempty"`
 	// StartLine is the line on which the function is declared, if that is known.
 	StartLine int `json:"start_line,omitempty"`
 	// FunctionOffset is the Offset at which a function without a name starts,

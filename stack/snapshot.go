@@ -43,7 +43,13 @@ type Process struct {
 	Threads    []*Thread    `json:"threads"`
 	Goroutines []*Goroutine `json:"goroutines"`
 	Tasks      []*TaskGroup `json:"tasks,omitempty"`
-	Modules    []Module     `json:"modules"`
+	Leaks      []Leak       `json:"leaks,omitempty"`
+	// AllThreads, AllGoroutines and AllTasks are how many the process has. They
+	// are set if only some were chosen for the dump.
+	AllThreads    int      `json:"all_threads,omitempty"`
+	AllGoroutines int      `json:"all_goroutines,omitempty"`
+	AllTasks      int      `json:"all_tasks,omitempty"`
+	Modules       []Module `json:"modules"`
 }
 
 // A Signal is what ended the process that left a core file.

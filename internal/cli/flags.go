@@ -39,6 +39,7 @@ func (s *settings) table() []flag {
 		choice(outputFlags, "format", "f", "write `FORMAT`: text, json, folded, pprof or html (default: by the extension of --output, else text)", &s.format, formatNames...),
 		{group: outputFlags, name: "output", short: "o", usage: "write to `FILE`, whole or not at all; %p stands for our process id", set: s.setOutput},
 		{group: outputFlags, name: "group", usage: "print identical stacks once, most frequent first", on: &s.group},
+		{group: outputFlags, name: "own", usage: "take frames whose function, file or module matches `REGEXP` as your own", set: pattern(&s.view.own)},
 		{group: outputFlags, name: "tag", usage: "label the result with `KEY=VALUE`; may be repeated", set: s.addTag},
 		{group: outputFlags, name: "no-args", usage: "leave out command lines", on: &s.noArgs},
 

@@ -24,6 +24,7 @@ type settings struct {
 	format, output string
 	group, noArgs  bool
 	tags           map[string]string
+	view           view
 	// inputs are the files that the output must not be.
 	inputs []input
 

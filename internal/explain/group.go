@@ -1,0 +1,170 @@
+package explain
+
+import "gostack/stack"
+
+// A Group is some actors of one program that are at one place and do the same
+// there. It is one line of the summary.
+type Group struct {
+	// Actor is the first of them.
+	*Actor
+	// Members counts the threads, goroutines or tasks, and Processes those they are in.
+	Members, Processes int
+	// Objects counts the different things that they wait for.
+	Objects int
+	// Peer is the address to which all their sockets are connected, if there is one.
+	Peer string
+	// Name is the name that all their threads have, if there is one.
+	Name string
+
+	processes map[int]bool
+	objects   map[objectKey]bool
+}
+
+type groupKey struct {
+	// step keeps apart the actors at different depths of the chain.
+	step                 int
+	program, state, test string
+	goroutine, task      bool
+	place                placeKey
+	progress             stack.Progress
+	syscall, waitType    string
+	waitKind             stack.WaitKind
+	timed                bool
+	// lock is set for an object with a known holder, whose waiters have a line of their own.
+	lock objectKey
+}
+
+// An objectKey is equal for waits on the same thing.
+type objectKey struct {
+	pid                        int
+	address                    stack.Address
+	inode                      uint64
+	descriptor, id             int
+	duration                   int64
+	words, path, local, remote string
+	holder                     stack.Party
+}
+
+func objectOf(a *Actor) objectKey {
+	w := a.Wait
+	if w == nil {
+		return objectKey{}
+	}
+	key := objectKey{address: w.Address, inode: w.Inode, id: w.ID, duration: w.DurationNS, path: w.Path, local: w.Local, remote: w.Remote}
+	if w.Kind == "" {
+		// An old saved dump has only the words.
+		key.words = w.Object
+	}
+	if w.Descriptor != nil && w.Inode == 0 && w.Path == "" {
+		key.descriptor = *w.Descriptor
+		key.pid = a.Process.PID
+	}
+	if len(w.Watching) > 0 {
+		key.inode = w.Watching[0].Inode
+		key.pid = a.Process.PID
+	}
+	if w.Address != 0 {
+		key.pid = a.Process.PID
+	}
+	if len(w.Holders) > 0 {
+		key.holder = w.Holders[0]
+	}
+	return key
+}
+
+// peerOf returns the address at the other end of the one socket that is waited on, or "".
+func peerOf(w *stack.Wait) string {
+	switch {
+	case w == nil:
+		return ""
+	case len(w.Watching) == 1:
+		return w.Watching[0].Remote
+	}
+	return w.Remote
+}
+
+// waitsForLock reports whether an actor waits for a lock whose holder is known.
+func (a *Actor) waitsForLock() bool {
+	w := a.Wait
+	return w != nil && (len(w.Holders) > 0 || w.ExitedHolder != 0) && (w.Address != 0 && w.Kind != stack.WaitExit || w.Kind == stack.WaitFileLock)
+}
+
+// A grouping collects actors into groups, in the order of their first members.
+type grouping struct {
+	groups []*Group
+	byKey  map[groupKey]*Group
+}
+
+func (gs *grouping) add(a *Actor, step int) {
+	a.told = true
+	key := groupKey{
+		step: step, program: a.Process.Name, state: a.State, test: a.Test,
+		goroutine: a.Goroutine != nil, task: a.Task != nil, place: keyOf(a.Place.Frame),
+	}
+	if a.Thread != nil && a.Thread.Watch != nil {
+		key.progress = a.Thread.Watch.Progress
+	}
+	if w := a.Wait; w != nil {
+		key.syscall = w.Syscall
+		key.waitKind = w.Kind
+		key.waitType = w.Type
+		key.timed = w.Timed
+	}
+	if a.waitsForLock() {
+		key.lock = objectOf(a)
+	}
+	g := gs.byKey[key]
+	if g == nil {
+		g = newGroup(a)
+		if gs.byKey == nil {
+			gs.byKey = map[groupKey]*Group{}
+		}
+		gs.byKey[key] = g
+		gs.groups = append(gs.groups, g)
+	}
+	g.add(a)
+}
+
+func newGroup(first *Actor) *Group {
+	return &Group{Actor: first, Peer: peerOf(first.Wait), Name: threadName(first), processes: map[int]bool{}, objects: map[objectKey]bool{}}
+}
+
+// alone returns the group of one actor.
+func alone(a *Actor) *Group {
+	a.told = true
+	g := newGroup(a)
+	g.add(a)
+	return g
+}
+
+func (g *Group) add(a *Actor) {
+	g.Members += a.Count()
+	g.processes[a.Process.PID] = true
+	g.Processes = len(g.processes)
+	if peerOf(a.Wait) != g.Peer {
+		g.Peer = ""
+	}
+	if threadName(a) != g.Name {
+		g.Name = ""
+	}
+	switch object := objectOf(a); {
+	case a.Wait != nil && a.Wait.Objects > 1:
+		g.Objects = min(g.Objects+a.Wait.Objects, g.Members)
+	case !g.objects[object]:
+		g.objects[object] = true
+		g.Objects++
+	}
+}
+
+// threadName returns the name of an actor's thread, unless that is only the process's.
+func threadName(a *Actor) string {
+	switch t := a.Thread; {
+	case t == nil:
+		return ""
+	case t.RuntimeName != "":
+		return t.RuntimeName
+	case t.Name != a.Process.Name:
+		return t.Name
+	}
+	return ""
+}

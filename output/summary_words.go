@@ -1,0 +1,253 @@
+package output
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gostack/internal/explain"
+	"gostack/stack"
+)
+
+// The most characters that each part of a line of the summary takes.
+const (
+	longestName    = 100
+	longestCommand = 60
+	longestWait    = 300
+)
+
+// A naming words the lines of a summary. All that it returns is escaped.
+type naming struct {
+	// home is the process that needs no mention, or 0.
+	home int
+}
+
+func namingFor(s *stack.Snapshot) naming {
+	if len(s.Processes) == 1 {
+		return naming{home: s.Processes[0].PID}
+	}
+	return naming{}
+}
+
+// sentence says who a group is, where it is, and what it does there.
+func (n naming) sentence(g *explain.Group) string { return n.subject(g) + " " + predicate(g) }
+
+func (n naming) subject(g *explain.Group) string {
+	text := n.who(g)
+	if g.Test != "" {
+		text += " in test " + shortName(g.Test)
+	}
+	// Where a distribution's program waits for its child is of no interest.
+	if f := g.Place.Frame; f != nil && !g.Relays() {
+		text += " at " + placeText(f)
+	}
+	if g.Place.Depth > 0 {
+		text += ", " + strconv.Itoa(g.Place.Depth) + " calls deep,"
+	}
+	if g.Goroutine != nil && g.Place.Origin != explain.Own && g.Goroutine.CreatedBy != nil && g.Goroutine.CreatedBy.Own {
+		text += ", started by " + placeText(g.Goroutine.CreatedBy) + ","
+	}
+	return text
+}
+
+func (n naming) who(g *explain.Group) string {
+	p := g.Process
+	wholeProcess := g.Thread != nil && len(g.IDs) == 0 && len(p.Threads) == 1 && p.AllThreads <= 1
+	switch {
+	case g.Processes > 1 && wholeProcess && g.Members == g.Processes:
+		return strconv.Itoa(g.Processes) + " processes " + shortQuote(p.Name)
+	case g.Processes > 1:
+		return strconv.Itoa(g.Processes) + " processes " + shortQuote(p.Name) + ": " + members(g)
+	case p.PID == n.home:
+		return members(g)
+	case wholeProcess:
+		return processLabel(p) + shortCommand(p)
+	}
+	return processLabel(p) + ": " + members(g)
+}
+
+func members(g *explain.Group) string {
+	var text string
+	switch {
+	case g.Members != 1:
+		var census explain.Census
+		census.Add(g.Actor, g.Members)
+		text = censusText(census)
+	case g.Goroutine != nil:
+		text = "goroutine " + strconv.FormatUint(g.IDs[0], 10)
+	case g.Task != nil:
+		return taskName(g.Task, g.IDs[0])
+	default:
+		text = "LWP " + strconv.Itoa(g.Thread.TID)
+	}
+	if g.Name != "" {
+		text += " " + shortQuote(g.Name)
+	}
+	return text
+}
+
+func taskName(g *stack.TaskGroup, id uint64) string {
+	text := "task " + strconv.FormatUint(id, 10)
+	if i := slices.Index(g.IDs, id); i >= 0 && i < len(g.Names) && g.Names[i] != "" {
+		text += " " + shortQuote(g.Names[i])
+	}
+	return text
+}
+
+func processLabel(p *stack.Process) string { return strconv.Itoa(p.PID) + " " + shortQuote(p.Name) }
+
+func shortQuote(name string) string { return quote(clip(name, longestCommand)) }
+
+// shortCommand returns the start of a command line in brackets, if it says more than the name.
+func shortCommand(p *stack.Process) string {
+	if len(p.Args) == 0 {
+		return ""
+	}
+	words := slices.Clone(p.Args)
+	// A server may have replaced its arguments with one line of status.
+	if !strings.Contains(words[0], " ") {
+		words[0] = path.Base(words[0])
+	}
+	command := strings.TrimSpace(strings.Join(words, " "))
+	if command == p.Name {
+		return ""
+	}
+	return " (" + Escape(clip(command, longestCommand)) + ")"
+}
+
+func placeText(f *stack.Frame) string {
+	name := shortName(f.Function)
+	var where []string
+	switch {
+	case f.Function == "" && f.Module == "":
+		name = f.PC.String()
+	case f.Function == "":
+		name = baseName(f.Module) + "+" + f.Offset.String()
+	case f.File != "":
+		where = append(where, baseName(f.File)+":"+strconv.Itoa(f.Line))
+	case isSharedLibrary(f.Module):
+		where = append(where, baseName(f.Module))
+	}
+	if guessed(f) {
+		where = append(where, "guessed")
+	}
+	if len(where) == 0 {
+		return name
+	}
+	return name + " (" + strings.Join(where, ", ") + ")"
+}
+
+func isSharedLibrary(module string) bool { return strings.Contains(path.Base(module), ".so") }
+
+func baseName(file string) string { return Escape(clip(path.Base(file), longestCommand)) }
+
+// predicate says what a group does.
+func predicate(g *explain.Group) string {
+	is, waits := "is", "waits"
+	if g.Members != 1 {
+		is, waits = "are", "wait"
+	}
+	state := Escape(clip(g.State, longestCommand))
+	object := objectText(g)
+	var text string
+	switch ofRuntime := g.Thread == nil; {
+	case g.Running():
+		text = is + " " + state
+	case g.State == "exited" && g.Members == 1:
+		text = "has exited"
+	case ofRuntime && object == "":
+		text = waits + " in [" + state + "]"
+	case ofRuntime && state != "":
+		text = waits + " in [" + state + "] for " + object
+	case g.State != "sleeping" && g.State != "" && object == "":
+		text = is + " " + state + inCall(g)
+	case g.State != "sleeping" && g.State != "":
+		text = is + " " + state + inCall(g) + ", on " + object
+	case object == "":
+		text = waits + cmp.Or(inCall(g), " in the kernel")
+	default:
+		text = waits + " for " + object
+	}
+	if g.Wait != nil && g.Wait.Timed && !isSleep(g.Wait) {
+		text += ", with a timeout"
+	}
+	if g.Thread != nil && g.Thread.Watch != nil {
+		text += " (" + Escape(clip(string(g.Thread.Watch.Progress), longestCommand)) + ")"
+	}
+	if g.End == stack.NotCaptured && g.State != "exited" {
+		text += "; not captured"
+	}
+	return text
+}
+
+func inCall(g *explain.Group) string {
+	if g.Wait == nil || g.Wait.Syscall == "" {
+		return ""
+	}
+	return " in " + Escape(clip(g.Wait.Syscall, longestCommand))
+}
+
+// objectText words what a group waits for, or returns "".
+func objectText(g *explain.Group) string {
+	if g.Wait == nil {
+		return ""
+	}
+	text := WaitObject(g.Wait, g.Process.PID)
+	switch {
+	case text == "" || g.Objects <= 1 || g.Wait.Objects > 1:
+	case g.Peer != "":
+		text = strconv.Itoa(g.Objects) + " sockets to " + g.Peer
+	default:
+		text = strconv.Itoa(g.Objects) + " different things, such as " + text
+	}
+	return Escape(clip(text, longestWait))
+}
+
+func censusText(c explain.Census) string {
+	var parts []string
+	if c.Threads > 0 {
+		parts = append(parts, count(c.Threads, "thread"))
+	}
+	if c.Goroutines > 0 {
+		parts = append(parts, count(c.Goroutines, "goroutine"))
+	}
+	if c.Tasks > 0 {
+		parts = append(parts, count(c.Tasks, "task"))
+	}
+	return someOf(parts, len(parts))
+}
+
+// headcount words how many threads, goroutines and tasks some processes have in
+// a dump, and out of how many if only some were chosen.
+func headcount(processes ...*stack.Process) []string {
+	var shown, all explain.Census
+	for _, p := range processes {
+		goroutines := 0
+		for _, g := range p.Goroutines {
+			goroutines += len(g.IDs)
+		}
+		shown.Threads += len(p.Threads)
+		shown.Goroutines += goroutines
+		shown.Tasks += countTasks(p)
+		all.Threads += max(p.AllThreads, len(p.Threads))
+		all.Goroutines += max(p.AllGoroutines, goroutines)
+		all.Tasks += max(p.AllTasks, countTasks(p))
+	}
+	parts := []string{outOf(shown.Threads, all.Threads, "thread")}
+	if all.Goroutines > 0 {
+		parts = append(parts, outOf(shown.Goroutines, all.Goroutines, "goroutine"))
+	}
+	if all.Tasks > 0 {
+		parts = append(parts, outOf(shown.Tasks, all.Tasks, "task"))
+	}
+	return parts
+}
+
+func outOf(shown, all int, noun string) string {
+	if shown == all {
+		return count(all, noun)
+	}
+	return strconv.Itoa(shown) + " of " + count(all, noun)
+}

@@ -1,0 +1,13 @@
+package stack
+
+// A Leak is some goroutines that can never wake, and that wait at one place.
+type Leak struct {
+	IDs []uint64 `json:"ids"`
+	// State is the runtime's wait reason, such as "chan send".
+	State string `json:"state,omitempty"`
+	// WaitsFor is Wait in words. Like a wait's Object, it is only in a saved dump.
+	WaitsFor  string  `json:"waits_for"`
+	Wait      *Wait   `json:"wait,omitempty"`
+	Frames    []Frame `json:"frames"`
+	CreatedBy *Frame  `json:"created_by,omitempty"`
+}
