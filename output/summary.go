@@ -89,15 +89,7 @@ func idleLines(idle explain.Census) []string {
 func (n naming) crashLines(crashed []*explain.Group) []string {
 	var lines []string
 	for _, g := range crashed {
-		signal := g.Process.Signal
-		text := signal.Name
-		if signal.Cause != "" {
-			text += ": " + signal.Cause
-		}
-		if signal.Address != nil {
-			text += ", at " + signal.Address.String()
-		}
-		lines = append(lines, n.subject(g)+" got "+clip(Escape(text), longestWait))
+		lines = append(lines, "Ended by "+clip(crashSummary(g.Process), longestWait), "    in "+n.subject(g))
 	}
 	return lines
 }

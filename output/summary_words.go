@@ -194,15 +194,19 @@ func objectText(g *explain.Group) string {
 	if g.Wait == nil {
 		return ""
 	}
-	text := WaitObject(g.Wait, g.Process.PID)
+	text := Escape(WaitObject(g.Wait, g.Process.PID))
+	// A poll of one descriptor is a wait for that one.
+	if set := watchingSummary(g.Wait, g.Process.PID); set != "" && (g.Wait.Kind == stack.WaitEpoll || len(g.Wait.Watching) > 1) {
+		text = "events on " + set
+	}
 	switch {
 	case text == "" || g.Objects <= 1 || g.Wait.Objects > 1:
 	case g.Peer != "":
-		text = strconv.Itoa(g.Objects) + " sockets to " + g.Peer
+		text = strconv.Itoa(g.Objects) + " sockets to " + Escape(g.Peer)
 	default:
 		text = strconv.Itoa(g.Objects) + " different things, such as " + text
 	}
-	return Escape(clip(text, longestWait))
+	return clip(text, longestWait)
 }
 
 func censusText(c explain.Census) string {

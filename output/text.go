@@ -36,6 +36,8 @@ type printer struct {
 	TextOptions
 	// digits is the width of an address.
 	digits int
+	// pid is the process that is being written.
+	pid int
 	// rendered has the text of each shared slice of frames.
 	rendered map[framesKey]string
 }
@@ -98,8 +100,9 @@ func (p *printer) summary(s *stack.Snapshot, summary *explain.Summary) {
 	}
 }
 
-// useWidthOf makes addresses as wide as those of a process.
-func (p *printer) useWidthOf(process *stack.Process) {
+// turnTo prepares for the stacks of a process.
+func (p *printer) turnTo(process *stack.Process) {
+	p.pid = process.PID
 	p.digits = 16
 	if process.Arch == "386" || process.Arch == "arm" {
 		p.digits = 8
@@ -145,6 +148,7 @@ func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
 	if signal := process.Signal; signal != nil {
 		p.line(p.paint(red, "Signal:"), " ", signalText(signal))
 	}
+	p.crash(process)
 	if s.WatchUS > 0 {
 		p.watchSummary(s, process)
 	}
@@ -160,7 +164,7 @@ func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
 	if process.Task != nil {
 		p.note("task: ", taskText(process.Task))
 	}
-	p.useWidthOf(process)
+	p.turnTo(process)
 	threads := wordedThreads(process)
 	if p.Group {
 		p.groupedThreads(threads)
@@ -210,7 +214,7 @@ func (p *printer) threadHeader(t *stack.Thread) {
 
 func (p *printer) thread(t *stack.Thread) {
 	p.threadHeader(t)
-	for _, line := range threadNotes(t) {
+	for _, line := range slices.Insert(threadNotes(t), 1, watchingLines(t.Wait, p.pid)...) {
 		p.note(line)
 	}
 	p.threadStack(t)
@@ -273,7 +277,7 @@ func waitText(t *stack.Thread) string {
 }
 
 func (p *printer) pstack(process *stack.Process) {
-	p.useWidthOf(process)
+	p.turnTo(process)
 	for _, t := range slices.Backward(process.Threads) {
 		if len(process.Threads) > 1 {
 			p.threadHeader(t)
