@@ -48,7 +48,9 @@ func TestAllWaitersOnOneFileKnowItsHolder(t *testing.T) {
 	}{"pipe": {"written by", 50}, lock: {"the lock on " + lock + ", held by", 49}} {
 		target := tb.StartAsleep(t, compile(t, "gcc", "waiters.c", "-O2"), "50", mode)
 		want := fmt.Sprintf(`%s process %d "waiters"`, c.words, target.PID)
-		if text := tb.Run(t, "--no-lines", target.ID()).OK(t); strings.Count(text, want) != c.waiters || strings.Contains(text, "eadlock") {
+		text := tb.Run(t, "--no-lines", target.ID()).OK(t)
+		stacks, _, _ := strings.Cut(text, "\nSummary of ")
+		if strings.Count(stacks, want) != c.waiters || strings.Contains(text, "eadlock") {
 			t.Errorf("want %d times %s in:\n%s", c.waiters, want, text)
 		}
 	}
