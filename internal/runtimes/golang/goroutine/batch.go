@@ -15,6 +15,11 @@ type Reading struct {
 	Steady bool
 	stack  []byte
 	word   int
+	// Only Waits.ReadBatch reads the rest. cases are its sudogs' channels, or
+	// damage says why they are not known. wakeAt is when its timer fires.
+	cases  []Case
+	damage error
+	wakeAt int64
 }
 
 // Word implements walk.Memory.
@@ -32,11 +37,11 @@ const topOfStack = 16 << 10
 
 // ReadBatch reads some goroutines while the program runs, and leaves out the
 // dead ones. It reads each runtime.g, then each stack, and then each g again.
-func (r *Runtime) ReadBatch(addrs []uint64) []Reading {
-	structs := make([]source.Span, len(addrs))
-	for i, addr := range addrs {
-		structs[i] = source.Span{Start: addr, End: addr + min(r.g.size, ^addr)}
-	}
+func (r *Runtime) ReadBatch(addrs []uint64) []Reading { return r.readBatch(addrs, func([]Reading) {}) }
+
+// readBatch calls readMore before it reads each g again, so that Steady covers what that has read.
+func (r *Runtime) readBatch(addrs []uint64, readMore func([]Reading)) []Reading {
+	structs := spansOf(addrs, r.g.size)
 	readings := make([]Reading, 0, len(addrs))
 	var stacks, again []source.Span
 	labels := map[uint64]map[string]string{}
@@ -60,6 +65,7 @@ func (r *Runtime) ReadBatch(addrs []uint64) []Reading {
 	for i, data := range r.gather(stacks) {
 		readings[i].stack = data
 	}
+	readMore(readings)
 	for i, data := range r.gather(again) {
 		readings[i].Steady = readings[i].Parked() && maphash.Bytes(seed, data) == readings[i].sum
 	}

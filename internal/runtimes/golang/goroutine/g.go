@@ -24,6 +24,11 @@ type G struct {
 	bounds     source.Span
 	sp, pc, lr uint64
 	labelsAt   uint64
+	// waiting heads its list of sudogs, timer is that of its latest sleep, and
+	// defers heads its list of deferred calls.
+	waiting, timer, defers uint64
+	// stops counts the times that it has stopped running, modulo 256.
+	stops byte
 	// sum covers the whole structure, which includes a count of the times
 	// that the goroutine has stopped running.
 	sum uint64
@@ -52,6 +57,12 @@ func (r *Runtime) parse(addr uint64, data []byte) G {
 		labelsAt: r.at(data, r.g.labels),
 		sum:      maphash.Bytes(seed, data),
 	}
+	if r.g.waitsErr == nil {
+		g.waiting = r.at(data, r.g.waiting)
+		g.timer = r.at(data, r.g.timer)
+		g.defers = r.at(data, r.g.defers)
+		g.stops = byte(decode.Uint(data, r.g.stops, 1))
+	}
 	if g.status == statusWaiting || g.status == statusSyscall || g.status == statusLeaked {
 		g.WaitSince = int64(decode.Uint(data, r.g.waitSince, 8))
 	}
@@ -74,6 +85,9 @@ func (g *G) Running() bool { return g.status == statusRunning }
 
 // InSyscall reports whether the goroutine is in a system call or in C.
 func (g *G) InSyscall() bool { return g.status == statusSyscall }
+
+// Waiting reports whether the goroutine will not run until something wakes it.
+func (g *G) Waiting() bool { return g.status == statusWaiting || g.status == statusLeaked }
 
 // Parked reports whether the goroutine's saved context is where it stands.
 func (g *G) Parked() bool {

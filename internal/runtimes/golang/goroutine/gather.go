@@ -64,3 +64,12 @@ func firstRun(spans []source.Span, order []int32) (run source.Span, count int) {
 	}
 	return run, count
 }
+
+// spansOf returns the memory of some structures of one size.
+func spansOf(addrs []uint64, size uint64) []source.Span {
+	spans := make([]source.Span, len(addrs))
+	for i, addr := range addrs {
+		spans[i] = source.Span{Start: addr, End: addr + min(size, ^addr)}
+	}
+	return spans
+}

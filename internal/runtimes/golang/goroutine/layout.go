@@ -27,6 +27,9 @@ type gLayout struct {
 	lockedM, syscallSP, syscallPC, goPC, startPC, labels        uint64
 	// These are in g.sched, the context that a goroutine saves when it stops.
 	sp, pc, lr, self uint64
+	// Only waits need these. They are all 0 if waitsErr says that one is missing.
+	waiting, timer, defers, stops uint64
+	waitsErr                      error
 }
 
 // mLayout describes runtime.m, which is a thread.
@@ -94,6 +97,7 @@ func (r *Runtime) learnStructs() error {
 		lr:        sched.Offset("lr", word),
 		self:      sched.Offset("g", word),
 	}
+	r.learnWaitFields()
 	m := g.Pointee("m", "runtime.m")
 	r.m = mLayout{
 		size:   m.Size,
@@ -108,4 +112,19 @@ func (r *Runtime) learnStructs() error {
 		return errors.New("its runtime.g and runtime.m are not of a shape that we know")
 	}
 	return check.err
+}
+
+// learnWaitFields has a check of its own, since stacks can be read without these fields.
+func (r *Runtime) learnWaitFields() {
+	check := r.NewLayoutCheck()
+	g := check.GStruct()
+	with := r.g
+	with.waiting = g.Offset("waiting", r.word())
+	with.timer = g.Offset("timer", r.word())
+	with.defers = g.Offset("_defer", r.word())
+	with.stops = g.Offset("trackingSeq", 1)
+	r.g.waitsErr = check.Err()
+	if r.g.waitsErr == nil {
+		r.g = with
+	}
 }
