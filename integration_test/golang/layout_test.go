@@ -11,11 +11,10 @@ import (
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
-
-const stripped = "-ldflags=-s -w"
 
 // An image is a real program whose layout a test changes, as a future Go might.
 type image struct {
@@ -25,7 +24,7 @@ type image struct {
 
 func parkedImage(t *testing.T) (path string, program image) {
 	t.Helper()
-	path = tb.GoBuild{Env: []string{"GOARCH=amd64"}, Args: []string{stripped}}.Build(t, "parked")
+	path = tb.GoBuild{Env: []string{"GOARCH=amd64"}, Args: []string{fixtures.Stripped}}.Build(t, "parked")
 	data, err := os.ReadFile(path)
 	tb.Check(t, err)
 	file, err := elf.NewFile(bytes.NewReader(data))

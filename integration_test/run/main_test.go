@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -16,15 +15,6 @@ import (
 )
 
 func TestMain(m *testing.M) { tb.Main(m) }
-
-// wantRefusal checks for an exit code and one line of message, and no result.
-func wantRefusal(t *testing.T, r tb.Result, code int, parts ...string) {
-	t.Helper()
-	if r.Code != code || r.Stdout != "" || strings.Count(r.Stderr, "\n") != 1 || !strings.HasPrefix(r.Stderr, "gostack: ") {
-		t.Fatalf("want exit code %d and one line, got %+v", code, r)
-	}
-	tb.WantText(t, r.Stderr, parts...)
-}
 
 // startGostack starts gostack without a terminal, and waits until its job is ready.
 func startGostack(t *testing.T, args ...string) (p *tb.Program, log func() string) {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 )
 
@@ -28,7 +29,7 @@ func TestOutputThatIsAnInputIsRefused(t *testing.T) {
 		"run -o k -- ./k", "run -o hard -- k", "run -o k -- cat <k", "profile -o k -- ./soft",
 		"$1 -o program", "profile $1 -o program", "core k -o program",
 	} {
-		wantRefusal(t, shell("gostack "+line), 2, "an input")
+		fixtures.WantRefusal(t, shell("gostack "+line), 2, "an input")
 		if after := shell("cksum k program").OK(t); after != before {
 			t.Fatalf("%s changed a file", line)
 		}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gostack/integration_test/internal/fixtures"
 	"gostack/internal/procfs"
 	tb "gostack/internal/testbed"
 )
@@ -96,11 +97,11 @@ func TestHealthyCommandPassesThrough(t *testing.T) {
 
 func TestCommandThatCannotStart(t *testing.T) {
 	t.Parallel()
-	wantRefusal(t, tb.Run(t, "run", "--", "no-such-command"), 127, "no-such-command", "not found")
-	wantRefusal(t, tb.Run(t, "run", "--", "/no/such/path"), 127, "/no/such/path")
-	wantRefusal(t, tb.Run(t, "run", "--", tb.Fixture("empty.c")), 126, "permission denied")
-	wantRefusal(t, tb.Run(t, "run", "--idle", "5", "--", "/"), 126, "directory")
-	wantRefusal(t, tb.Run(t, "run", "-o", "/no/such/dump.txt", "--", "echo", "ran"), 125, "cannot write")
+	fixtures.WantRefusal(t, tb.Run(t, "run", "--", "no-such-command"), 127, "no-such-command", "not found")
+	fixtures.WantRefusal(t, tb.Run(t, "run", "--", "/no/such/path"), 127, "/no/such/path")
+	fixtures.WantRefusal(t, tb.Run(t, "run", "--", tb.Fixture("empty.c")), 126, "permission denied")
+	fixtures.WantRefusal(t, tb.Run(t, "run", "--idle", "5", "--", "/"), 126, "directory")
+	fixtures.WantRefusal(t, tb.Run(t, "run", "-o", "/no/such/dump.txt", "--", "echo", "ran"), 125, "cannot write")
 }
 
 func TestStubbornAndDaemonisedProcessesAreEnded(t *testing.T) {

@@ -2,23 +2,13 @@ package safety_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 )
-
-func asNobody(t *testing.T, program string, args ...string) *exec.Cmd {
-	t.Helper()
-	tb.NeedRoot(t)
-	cmd := exec.Command(program, args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: tb.Nobody}
-	cmd.Dir = "/"
-	return cmd
-}
 
 func TestSetUIDProgramsKeepTheirRightsUnderAProfile(t *testing.T) {
 	tb.NeedRoot(t)
@@ -28,17 +18,17 @@ func TestSetUIDProgramsKeepTheirRightsUnderAProfile(t *testing.T) {
 	tb.Output(t, "cp", launcher, setUID)
 	tb.Check(t, os.Chown(setUID, 65533, int(tb.Nobody.Gid)))
 	tb.Check(t, os.Chmod(setUID, 0o750|os.ModeSetuid))
-	if !strings.Contains(tb.Finish(t, asNobody(t, launcher, setUID, "2")).OK(t), "lacking 0") {
+	if !strings.Contains(tb.Finish(t, fixtures.Unprivileged(t, launcher, setUID, "2")).OK(t), "lacking 0") {
 		tb.Unsupported(t, "set-uid programs in "+tb.Dir)
 	}
-	r := tb.Finish(t, asNobody(t, tb.Gostack(t), "profile", "--tree", "--rate", "999", "-o", os.DevNull, "--", launcher, setUID, "400"))
+	r := tb.Finish(t, fixtures.Unprivileged(t, tb.Gostack(t), "profile", "--tree", "--rate", "999", "-o", os.DevNull, "--", launcher, setUID, "400"))
 	tb.WantText(t, r.OK(t)+r.Stderr, "lacking 0\n", "might be starting a set-uid program")
 }
 
 func TestOrdinaryUserGetsTheStackOfANewBusyProcess(t *testing.T) {
-	target := tb.Launch(t, asNobody(t, tb.Tool(t, "sh"), "-c", "echo ready; while :; do :; done"))
+	target := tb.Launch(t, fixtures.Unprivileged(t, tb.Tool(t, "sh"), "-c", "echo ready; while :; do :; done"))
 	target.Expect("ready")
-	dump := tb.Parse(t, tb.Finish(t, asNobody(t, tb.Gostack(t), "-f", "json", "--no-lines", target.ID())).OK(t))
+	dump := tb.Parse(t, tb.Finish(t, fixtures.Unprivileged(t, tb.Gostack(t), "-f", "json", "--no-lines", target.ID())).OK(t))
 	if thread := dump.Processes[0].Threads[0]; len(thread.Frames) == 0 {
 		t.Fatalf("got %+v", thread)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
@@ -122,9 +123,9 @@ func TestDeadlocksBehindLibcsInnerFunctions(t *testing.T) {
 
 func TestAnOrdinaryUserGetsAVerdictOnAPipe(t *testing.T) {
 	t.Parallel()
-	target := tb.Launch(t, asNobody(t, stuck(t, "-m64"), "own-pipe"))
+	target := tb.Launch(t, fixtures.Unprivileged(t, stuck(t, "-m64"), "own-pipe"))
 	target.Expect("ready")
 	tb.AwaitAsleep(t, target.PID, 0)
-	s := tb.Parse(t, tb.Finish(t, asNobody(t, tb.Gostack(t), "-f", "json", target.ID())).OK(t))
+	s := tb.Parse(t, tb.Finish(t, fixtures.Unprivileged(t, tb.Gostack(t), "-f", "json", target.ID())).OK(t))
 	tb.WantVerdict(t, s, `LWP \d+ waits for data in pipe \d+, written by LWP `+target.ID())
 }

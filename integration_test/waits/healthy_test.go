@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
@@ -91,7 +92,7 @@ func TestHiddenWriterIsNoDeadlock(t *testing.T) {
 			t.Run(fmt.Sprintf("%s hidepid=%d", mode, hidepid), func(t *testing.T) {
 				t.Parallel()
 				needNamespaces(t)
-				target := tb.Launch(t, asNobody(t, healthy(t), mode))
+				target := tb.Launch(t, fixtures.Unprivileged(t, healthy(t), mode))
 				target.Expect("ready")
 				tb.AwaitAsleep(t, target.PID, 0)
 				// Before Linux 5.8 all mounts of one /proc shared their options.

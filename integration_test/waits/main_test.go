@@ -63,13 +63,3 @@ func inPIDNamespace(t *testing.T, program string, args ...string) *tb.Program {
 	tb.AwaitAsleep(t, target.PID, 0)
 	return target
 }
-
-// asNobody returns a command that runs as an ordinary user.
-func asNobody(t *testing.T, program string, args ...string) *exec.Cmd {
-	t.Helper()
-	tb.NeedRoot(t)
-	cmd := exec.Command(program, args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: tb.Nobody}
-	cmd.Dir = "/"
-	return cmd
-}

@@ -1,4 +1,4 @@
-package integration_test
+package cli_test
 
 import (
 	"fmt"
@@ -11,38 +11,10 @@ import (
 	"syscall"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	"gostack/internal/procfs"
 	tb "gostack/internal/testbed"
 )
-
-func sleeper(t *testing.T) *tb.Program {
-	t.Helper()
-	return tb.StartAsleep(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g"))
-}
-
-func crowd(t *testing.T, args ...string) *tb.Program {
-	t.Helper()
-	p := tb.Start(t, tb.Compile(t, "gcc", "crowd.c", "-O2", "-g"), args...)
-	tb.AwaitAsleep(t, p.PID, len(args)-2)
-	return p
-}
-
-// asNobody makes a command run as an ordinary user.
-func asNobody(t *testing.T, cmd *exec.Cmd) *exec.Cmd {
-	t.Helper()
-	tb.NeedRoot(t)
-	cmd.SysProcAttr, cmd.Dir = &syscall.SysProcAttr{Credential: tb.Nobody}, "/"
-	return cmd
-}
-
-// wantRefusal checks for an exit code and one line of message, and no result.
-func wantRefusal(t *testing.T, r tb.Result, code int, parts ...string) {
-	t.Helper()
-	if r.Code != code || r.Stdout != "" || strings.Count(r.Stderr, "\n") != 1 || !strings.HasPrefix(r.Stderr, "gostack: ") {
-		t.Fatalf("want exit code %d and one line, got %+v", code, r)
-	}
-	tb.WantText(t, r.Stderr, parts...)
-}
 
 func TestDemoShowsItsDeadlockAndLeavesNoChild(t *testing.T) {
 	t.Parallel()
@@ -94,54 +66,56 @@ func TestBadUsageIsNamed(t *testing.T) {
 		"run --timeout 1":          "which command?",
 		"run --timeout 1x -- true": "want a duration",
 	} {
-		t.Run(args, func(t *testing.T) { wantRefusal(t, tb.Run(t, strings.Fields(args)...), 2, want, "--help") })
+		t.Run(args, func(t *testing.T) { fixtures.WantRefusal(t, tb.Run(t, strings.Fields(args)...), 2, want, "--help") })
 	}
 }
 
 func TestTargetsThatCannotBeDumpedAreExplained(t *testing.T) {
 	t.Parallel()
-	t.Run("no such process", func(t *testing.T) { wantRefusal(t, tb.Run(t, "4194305"), 1, "4194305", "no such process") })
-	t.Run("no such name", func(t *testing.T) { wantRefusal(t, tb.Run(t, "--name", "no-such-name"), 1, "no process is called") })
+	t.Run("no such process", func(t *testing.T) { fixtures.WantRefusal(t, tb.Run(t, "4194305"), 1, "4194305", "no such process") })
+	t.Run("no such name", func(t *testing.T) {
+		fixtures.WantRefusal(t, tb.Run(t, "--name", "no-such-name"), 1, "no process is called")
+	})
 	t.Run("zombie", func(t *testing.T) {
 		zombie := tb.Launch(t, exec.Command("true"))
 		tb.Eventually(t, "it has exited", func() bool { return tb.States(zombie.PID)[zombie.PID] == 'Z' })
-		wantRefusal(t, tb.Run(t, zombie.ID()), 1, "zombie", strconv.Itoa(os.Getpid()))
+		fixtures.WantRefusal(t, tb.Run(t, zombie.ID()), 1, "zombie", strconv.Itoa(os.Getpid()))
 	})
 	t.Run("kernel thread", func(t *testing.T) {
 		if stat, _ := procfs.Root.Stat("/proc/2/stat"); stat.Name != "kthreadd" {
 			tb.Unsupported(t, "the host's PID namespace")
 		}
-		wantRefusal(t, tb.Run(t, "2"), 1, "kernel thread")
+		fixtures.WantRefusal(t, tb.Run(t, "2"), 1, "kernel thread")
 	})
 	t.Run("itself", func(t *testing.T) {
-		wantRefusal(t, tb.Finish(t, exec.Command("sh", "-c", `exec "$0" $$`, tb.Gostack(t))), 1, "gostack itself")
+		fixtures.WantRefusal(t, tb.Finish(t, exec.Command("sh", "-c", `exec "$0" $$`, tb.Gostack(t))), 1, "gostack itself")
 	})
 	t.Run("another user", func(t *testing.T) {
-		wantRefusal(t, tb.Finish(t, asNobody(t, exec.Command(tb.Gostack(t), sleeper(t).ID()))), 1, "another user (uid 0)", "sudo")
+		fixtures.WantRefusal(t, tb.Finish(t, fixtures.AsNobody(t, exec.Command(tb.Gostack(t), fixtures.Sleeper(t).ID()))), 1, "another user (uid 0)", "sudo")
 	})
 	t.Run("container", func(t *testing.T) {
 		tb.NeedRoot(t)
-		confined := exec.Command(tb.Tool(t, "setpriv"), "--bounding-set=-sys_ptrace", tb.Gostack(t), sleeper(t).ID())
-		wantRefusal(t, tb.Finish(t, confined), 1, "--cap-add SYS_PTRACE")
+		confined := exec.Command(tb.Tool(t, "setpriv"), "--bounding-set=-sys_ptrace", tb.Gostack(t), fixtures.Sleeper(t).ID())
+		fixtures.WantRefusal(t, tb.Finish(t, confined), 1, "--cap-add SYS_PTRACE")
 	})
 	t.Run("no such thread", func(t *testing.T) {
-		wantRefusal(t, tb.Run(t, sleeper(t).ID(), "--thread", "^x"), 1, "no thread matches")
+		fixtures.WantRefusal(t, tb.Run(t, fixtures.Sleeper(t).ID(), "--thread", "^x"), 1, "no thread matches")
 	})
 	t.Run("unwritable output", func(t *testing.T) {
-		wantRefusal(t, tb.Run(t, sleeper(t).ID(), "-o", "/no/such/dir/dump.txt"), 1, "cannot write /no/such/dir/dump.txt")
-		wantRefusal(t, tb.Run(t, sleeper(t).ID(), "-o", "/dev/full"), 1, "no space left")
+		fixtures.WantRefusal(t, tb.Run(t, fixtures.Sleeper(t).ID(), "-o", "/no/such/dir/dump.txt"), 1, "cannot write /no/such/dir/dump.txt")
+		fixtures.WantRefusal(t, tb.Run(t, fixtures.Sleeper(t).ID(), "-o", "/dev/full"), 1, "no space left")
 	})
 	t.Run("64 bits from 32", func(t *testing.T) {
 		narrow := tb.GostackFor(t, "386")
-		wantRefusal(t, tb.Finish(t, exec.Command(narrow, sleeper(t).ID())), 1, "64-bit process", "32-bit gostack")
+		fixtures.WantRefusal(t, tb.Finish(t, exec.Command(narrow, fixtures.Sleeper(t).ID())), 1, "64-bit process", "32-bit gostack")
 		target := tb.StartAsleep(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g", "-m32"))
-		wantChainWithLines(t, tb.Parse(t, tb.Finish(t, exec.Command(narrow, "-f", "json", target.ID())).OK(t)).Processes[0])
+		fixtures.WantChainWithLines(t, tb.Parse(t, tb.Finish(t, exec.Command(narrow, "-f", "json", target.ID())).OK(t)).Processes[0])
 	})
 }
 
 func TestOneBadPIDDoesNotCostTheOthers(t *testing.T) {
 	t.Parallel()
-	first, second := sleeper(t), sleeper(t)
+	first, second := fixtures.Sleeper(t), fixtures.Sleeper(t)
 	r := tb.Run(t, first.ID(), "4194305", "-f", "json", second.ID(), first.ID())
 	if s := tb.Parse(t, r.Stdout); r.Code != 1 || len(s.Processes) != 2 || s.Processes[0].PID != first.PID || s.Processes[1].PID != second.PID {
 		t.Fatalf("got %+v", r)
@@ -151,7 +125,7 @@ func TestOneBadPIDDoesNotCostTheOthers(t *testing.T) {
 
 func TestThreadsAndProcessesCanBeChosen(t *testing.T) {
 	t.Parallel()
-	target := crowd(t, "3", "1")
+	target := fixtures.Crowd(t, "3", "1")
 	all := tb.Dump(t, target.ID()).Threads
 	tid := strconv.Itoa(all[2].TID)
 	if p := tb.Dump(t, tid); p.PID != target.PID || len(p.Threads) != 4 {
@@ -176,7 +150,7 @@ func TestThreadsAndProcessesCanBeChosen(t *testing.T) {
 func TestOutputFileTakesItsFormatFromItsName(t *testing.T) {
 	t.Parallel()
 	dir := tb.TempDir(t)
-	cmd := exec.Command(tb.Gostack(t), "-o", filepath.Join(dir, "dump-%p.json"), "--tag", "job=7", sleeper(t).ID())
+	cmd := exec.Command(tb.Gostack(t), "-o", filepath.Join(dir, "dump-%p.json"), "--tag", "job=7", fixtures.Sleeper(t).ID())
 	if out := tb.Finish(t, cmd).OK(t); out != "" {
 		t.Errorf("printed %q", out)
 	}
@@ -203,7 +177,7 @@ func TestClosedPipeEndsQuietly(t *testing.T) {
 	tb.Check(t, err)
 	defer writer.Close()
 	tb.Check(t, reader.Close())
-	cmd := exec.Command(tb.Gostack(t), "--no-lines", "--depth", "2", sleeper(t).ID())
+	cmd := exec.Command(tb.Gostack(t), "--no-lines", "--depth", "2", fixtures.Sleeper(t).ID())
 	cmd.Stdout = writer
 	if r := tb.Finish(t, cmd); r.Code != 0 || r.Stderr != "" {
 		t.Fatalf("got %+v", r)
@@ -212,7 +186,7 @@ func TestClosedPipeEndsQuietly(t *testing.T) {
 
 func TestGroupPrintsIdenticalStacksOnce(t *testing.T) {
 	t.Parallel()
-	text := tb.Run(t, "--group", crowd(t, "40", "1").ID()).OK(t)
+	text := tb.Run(t, "--group", fixtures.Crowd(t, "40", "1").ID()).OK(t)
 	many, one := strings.Index(text, "\nThreads: 40 (LWP "), strings.Index(text, "\nThread 1 (LWP ")
 	if many < 0 || one < many || strings.Count(text, " in sleeper ") != 1 {
 		t.Fatalf("got:\n%s", text)
@@ -221,7 +195,7 @@ func TestGroupPrintsIdenticalStacksOnce(t *testing.T) {
 
 func TestSamplersAddTheirFigures(t *testing.T) {
 	t.Parallel()
-	r := tb.Run(t, "-f", "json", "--sample", "sched,memory,task,system,counters", crowd(t, "2", "1", "busy").ID())
+	r := tb.Run(t, "-f", "json", "--sample", "sched,memory,task,system,counters", fixtures.Crowd(t, "2", "1", "busy").ID())
 	s := tb.Parse(t, r.OK(t))
 	p := s.Processes[0]
 	busy := tb.Thread(t, p, "busy")

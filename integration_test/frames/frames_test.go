@@ -1,4 +1,4 @@
-package integration_test
+package frames_test
 
 import (
 	"fmt"
@@ -8,50 +8,20 @@ import (
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
-
-const signalFrame = "<signal handler called>"
-
-// wantInOrder checks that a complete stack has some functions, with anything between.
-func wantInOrder(t *testing.T, thread *stack.Thread, functions ...string) {
-	t.Helper()
-	rest := tb.Functions(thread.Frames)
-	for _, function := range functions {
-		i := slices.Index(rest, function)
-		if i < 0 || thread.End != stack.Complete {
-			t.Fatalf("want %q in order in a complete stack; got %q, ending %s", functions, tb.Functions(thread.Frames), thread.End)
-		}
-		rest = rest[i+1:]
-	}
-}
-
-// wantSignalFrames checks the modes of hard.c that any architecture has.
-func wantSignalFrames(t *testing.T, program string) {
-	t.Helper()
-	for _, mode := range []string{"signal", "siginfo", "altstack", "nested"} {
-		target := tb.StartAsleep(t, program, mode)
-		for _, stop := range []string{"each", "none"} {
-			thread := tb.Dump(t, "--no-lines", "--stop", stop, target.ID()).Threads[0]
-			tb.WantWhole(t, thread, "rest", "handler", signalFrame)
-			wantInOrder(t, thread, signalFrame, "interrupted", "main")
-			if mode == "nested" {
-				wantInOrder(t, thread, signalFrame, "first_handler", signalFrame, "interrupted")
-			}
-		}
-	}
-}
 
 func TestHardFrames(t *testing.T) {
 	for _, build := range [][]string{{"gcc", "-m64"}, {"gcc", "-m32"}, {"musl-gcc"}, {"musl-gcc", "-static"}} {
 		t.Run(strings.Join(build, " "), func(t *testing.T) {
 			t.Parallel()
 			program := tb.Compile(t, build[0], "hard.c", append(build[1:], "-O2", "-g", "-fno-align-functions")...)
-			wantSignalFrames(t, program)
+			fixtures.WantSignalFrames(t, program)
 			for mode, want := range map[string][]string{
-				"fault":    {"handler", signalFrame, "faulty", "main"},
-				"null":     {"handler", signalFrame, "??", "call_null", "main"},
+				"fault":    {"handler", fixtures.SignalFrame, "faulty", "main"},
+				"null":     {"handler", fixtures.SignalFrame, "??", "call_null", "main"},
 				"noreturn": {"rest", "last_call", "main"},
 				"assembly": {"rest", "bare", "main"},
 				"cold":     {"complain", "partly_cold", "main"},
@@ -60,7 +30,7 @@ func TestHardFrames(t *testing.T) {
 				frames := tb.Dump(t, target.ID()).Threads[0]
 				tb.WantWhole(t, frames, want...)
 				if mode == "cold" {
-					wantLine(t, frames.Frames, "partly_cold", "hard.c", "// in partly_cold")
+					fixtures.WantLine(t, frames.Frames, "partly_cold", "hard.c", "// in partly_cold")
 					tb.WantChain(t, tb.Dump(t, "--no-demangle", target.ID()).Threads[0].Frames, "partly_cold.cold", "main")
 				}
 			}
@@ -72,7 +42,7 @@ func TestMuslThreadsReachTheirStart(t *testing.T) {
 	for _, flags := range [][]string{{"-O2"}, {"-O2", "-static"}, {"-O2", "-static", "-fno-asynchronous-unwind-tables"}} {
 		t.Run(strings.Join(flags, " "), func(t *testing.T) {
 			t.Parallel()
-			tb.WantWhole(t, tb.Dump(t, tb.StartAsleep(t, tb.Compile(t, "musl-gcc", "chain.c", flags...)).ID()).Threads[0], chain...)
+			tb.WantWhole(t, tb.Dump(t, tb.StartAsleep(t, tb.Compile(t, "musl-gcc", "chain.c", flags...)).ID()).Threads[0], fixtures.Chain...)
 			target := tb.StartAsleep(t, tb.Compile(t, "musl-gcc", "crowd.c", flags...), "1", "2")
 			for _, stop := range []string{"each", "none"} {
 				p := tb.Dump(t, "--stop", stop, target.ID())
@@ -92,29 +62,15 @@ func TestPLTStubIsNamed(t *testing.T) {
 			t.Parallel()
 			program := tb.Compile(t, "gcc", "hard.c", append(strings.Fields(flags), "-O2", "-no-pie", "-Wl,-z,now,-T,plt.ld")...)
 			target := tb.StartAsleep(t, program, "plt", "0x500000")
-			tb.WantWhole(t, tb.Dump(t, target.ID()).Threads[0], signalFrame, "getppid@plt", "through_stub", "main")
+			tb.WantWhole(t, tb.Dump(t, target.ID()).Threads[0], fixtures.SignalFrame, "getppid@plt", "through_stub", "main")
 		})
 	}
-}
-
-// wantVDSO dumps a thread that reads the clock until it is caught in the vdso.
-func wantVDSO(t *testing.T, program string) {
-	t.Helper()
-	target := tb.Start(t, program, "vdso")
-	tb.Eventually(t, "it is caught in the vdso", func() bool {
-		busy := tb.Thread(t, tb.Dump(t, "--no-lines", target.ID()), "busy")
-		if busy.Frames[0].Module != "[vdso]" {
-			return false
-		}
-		tb.WantWhole(t, busy, "clock_watcher")
-		return slices.ContainsFunc(busy.Frames, func(f stack.Frame) bool { return strings.Contains(f.Function, "clock_gettime") })
-	})
 }
 
 func TestVDSOIsWalked(t *testing.T) {
 	for _, bits := range []string{"-m64", "-m32"} {
 		t.Run(bits, func(t *testing.T) {
-			wantVDSO(t, tb.Compile(t, "gcc", "hard.c", bits, "-O2", "-g", "-fno-align-functions"))
+			fixtures.WantVDSO(t, tb.Compile(t, "gcc", "hard.c", bits, "-O2", "-g", "-fno-align-functions"))
 		})
 	}
 }
@@ -144,7 +100,7 @@ outerJS();`
 	}
 	main := tb.Dump(t, start("--perf-basic-prof").ID()).Threads[0]
 	names := strings.Join(tb.Functions(main.Frames), "\n")
-	if inner, outer := strings.Index(names, "innerJS"), strings.Index(names, "outerJS"); inner < 0 || outer < inner || main.End != stack.Complete || slices.ContainsFunc(main.Frames, guessed) {
+	if inner, outer := strings.Index(names, "innerJS"), strings.Index(names, "outerJS"); inner < 0 || outer < inner || main.End != stack.Complete || slices.ContainsFunc(main.Frames, fixtures.Guessed) {
 		t.Fatalf("ends %s:\n%s", main.End, names)
 	}
 	tb.WantText(t, names, "node::Start")

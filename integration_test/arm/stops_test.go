@@ -1,6 +1,6 @@
 //go:build armguest && arm64
 
-package integration_test
+package arm_test
 
 import (
 	"testing"

@@ -1,4 +1,4 @@
-package integration_test
+package safety_test
 
 import (
 	"path/filepath"

@@ -1,5 +1,5 @@
-// These tests build real programs, and run the real gostack on them.
-package integration_test
+// These tests run the command line, its help and its packaging.
+package cli_test
 
 import (
 	"testing"

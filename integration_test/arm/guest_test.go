@@ -1,6 +1,6 @@
 //go:build armguest && arm64
 
-package integration_test
+package arm_test
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
@@ -31,15 +32,16 @@ func TestGuestChains(t *testing.T) {
 		t.Run(command, func(t *testing.T) {
 			target := tb.StartAsleep(t, crossCompile(t, "chain.c", command))
 			p := tb.Dump(t, target.ID())
-			if tb.WantWhole(t, p.Threads[0], chain...); strings.Contains(command, " -g ") {
-				wantChainWithLines(t, p)
+			tb.WantWhole(t, p.Threads[0], fixtures.Chain...)
+			if strings.Contains(command, " -g ") {
+				fixtures.WantChainWithLines(t, p)
 			}
-			if by := frame(t, p.Threads[0].Frames, "outer").FoundBy; string(by) != want.by {
+			if by := fixtures.Frame(t, p.Threads[0].Frames, "outer").FoundBy; string(by) != want.by {
 				t.Errorf("outer was found by %s", by)
 			}
-			tb.WantWhole(t, tb.Dump(t, "--stop", "none", target.ID()).Threads[0], chain...)
+			tb.WantWhole(t, tb.Dump(t, "--stop", "none", target.ID()).Threads[0], fixtures.Chain...)
 			if want.records {
-				tb.WantChain(t, tb.Dump(t, "--unwind", "fp", target.ID()).Threads[0].Frames, chain...)
+				tb.WantChain(t, tb.Dump(t, "--unwind", "fp", target.ID()).Threads[0].Frames, fixtures.Chain...)
 			}
 		})
 	}
@@ -54,13 +56,13 @@ func TestGuestSignsReturnAddresses(t *testing.T) {
 func TestGuestNativeARM32(t *testing.T) {
 	narrow := programsFor(t, "arm").gostack
 	target := tb.StartAsleep(t, crossCompile(t, "chain.c", gcc32+"-O2 -g -mthumb"))
-	wantChainWithLines(t, tb.Parse(t, tb.Finish(t, exec.Command(narrow, "-f", "json", target.ID())).OK(t)).Processes[0])
+	fixtures.WantChainWithLines(t, tb.Parse(t, tb.Finish(t, exec.Command(narrow, "-f", "json", target.ID())).OK(t)).Processes[0])
 	tb.WantText(t, tb.Finish(t, exec.Command(narrow, "demo")).OK(t), "(arm32, ", "demo.transfer")
-	wantRefusal(t, tb.Finish(t, exec.Command(narrow, "1")), 1, "64-bit process", "arm64 build")
+	fixtures.WantRefusal(t, tb.Finish(t, exec.Command(narrow, "1")), 1, "64-bit process", "arm64 build")
 }
 
 func TestGuestSignalFrames(t *testing.T) {
-	eachARM(t, func(t *testing.T, p armPrograms) { wantSignalFrames(t, p.hard) })
+	eachARM(t, func(t *testing.T, p armPrograms) { fixtures.WantSignalFrames(t, p.hard) })
 }
 
 func TestGuestStaleReturnAddresses(t *testing.T) {
@@ -93,19 +95,20 @@ func TestGuestHigherStack(t *testing.T) {
 	})
 }
 
-func TestGuestVDSO(t *testing.T) { wantVDSO(t, programsFor(t, "arm64").hard) }
+func TestGuestVDSO(t *testing.T) { fixtures.WantVDSO(t, programsFor(t, "arm64").hard) }
 
 func TestGuestLeafFunction(t *testing.T) {
 	target := tb.Start(t, programsFor(t, "arm64").undisturbed)
 	tb.AwaitAsleep(t, target.PID, 2)
 	frames := tb.Thread(t, tb.Dump(t, "--unwind", "fp", "--thread", "busy", target.ID()), "busy").Frames
-	if tb.WantChain(t, frames, "inner", "middle", "outer"); frames[1].FoundBy != stack.ByLeaf {
+	tb.WantChain(t, frames, "inner", "middle", "outer")
+	if frames[1].FoundBy != stack.ByLeaf {
 		t.Fatalf("got %+v", frames)
 	}
 }
 
 func TestGuestIsUndisturbed(t *testing.T) {
-	eachARM(t, func(t *testing.T, p armPrograms) { wantUndisturbed(t, p.undisturbed, 9) })
+	eachARM(t, func(t *testing.T, p armPrograms) { fixtures.WantUndisturbed(t, p.undisturbed, 9) })
 }
 
 func TestGuestWaits(t *testing.T) {
@@ -130,12 +133,12 @@ func TestGuestVforkParent(t *testing.T) {
 func TestGuestGoroutines(t *testing.T) {
 	eachARM(t, func(t *testing.T, p armPrograms) {
 		for _, program := range []string{p.parked, p.parkedNewest} {
-			wantRuntimesOwnTraceback(t, program)
-			wantRunningGoroutines(t, program, 3)
-			wantGoSignalStack(t, program)
+			fixtures.WantRuntimesOwnTraceback(t, program)
+			fixtures.WantRunningGoroutines(t, program, 3)
+			fixtures.WantGoSignalStack(t, program)
 		}
 	})
-	wantCallbacks(t, armCallbacks(t))
+	fixtures.WantCallbacks(t, armCallbacks(t))
 }
 
 func TestGuestProfile(t *testing.T) {
@@ -149,14 +152,16 @@ func TestGuestYama(t *testing.T) {
 	const scope = "/proc/sys/kernel/yama/ptrace_scope"
 	tb.Check(t, os.WriteFile(scope, []byte("1"), 0))
 	defer func() { _ = os.WriteFile(scope, []byte("0"), 0) }()
-	gostack := func(args ...string) tb.Result { return tb.Finish(t, asNobody(t, exec.Command(tb.Gostack(t), args...))) }
+	gostack := func(args ...string) tb.Result {
+		return tb.Finish(t, fixtures.AsNobody(t, exec.Command(tb.Gostack(t), args...)))
+	}
 	// Unlike the fixtures, the demo's child does not invite tracers.
-	stranger := tb.Launch(t, asNobody(t, exec.Command(tb.Gostack(t), "internal-demo")))
+	stranger := tb.Launch(t, fixtures.AsNobody(t, exec.Command(tb.Gostack(t), "internal-demo")))
 	tb.AwaitAsleep(t, stranger.PID, 0)
-	wantRefusal(t, gostack(stranger.ID()), 1, "Yama", "ptrace_scope=1", "gostack run")
+	fixtures.WantRefusal(t, gostack(stranger.ID()), 1, "Yama", "ptrace_scope=1", "gostack run")
 	tb.WantText(t, gostack("demo").OK(t), "demo.transfer")
 
-	job := asNobody(t, exec.Command(tb.Gostack(t), "run", "--timeout", "3", "--", tb.Gostack(t), "internal-demo"))
+	job := fixtures.AsNobody(t, exec.Command(tb.Gostack(t), "run", "--timeout", "3", "--", tb.Gostack(t), "internal-demo"))
 	input, err := job.StdinPipe()
 	tb.Check(t, err)
 	defer input.Close()
@@ -179,7 +184,7 @@ func TestGuestCores(t *testing.T) {
 		tb.Check(t, syscall.Kill(target.PID, syscall.SIGABRT))
 		_ = cmd.Wait()
 		for i, thread := range tb.Dump(t, "core", cmd.Dir+"/core").Threads {
-			if got, want := addresses(thread.Frames), addresses(live.Threads[i].Frames); !slices.Equal(got, want) {
+			if got, want := fixtures.Addresses(thread.Frames), fixtures.Addresses(live.Threads[i].Frames); !slices.Equal(got, want) {
 				t.Errorf("%s: the core has %v, and the live dump %v", goarch, got, want)
 			}
 		}

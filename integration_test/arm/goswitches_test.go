@@ -1,12 +1,13 @@
 //go:build armguest
 
-package integration_test
+package arm_test
 
 import (
 	"runtime"
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 )
 
@@ -22,6 +23,6 @@ func TestGuestGoCallsToC(t *testing.T) {
 		tb.Unsupported(t, "the ARM guest")
 	}
 	raced, forwarded := armSwitchPrograms(t)
-	t.Run("race", func(t *testing.T) { wantWholeThrough(t, raced, "copy", "racecall", 3) })
-	t.Run("forwarded signal", func(t *testing.T) { wantForwardedSignal(t, forwarded) })
+	t.Run("race", func(t *testing.T) { fixtures.WantWholeThrough(t, raced, "copy", "racecall", 3) })
+	t.Run("forwarded signal", func(t *testing.T) { fixtures.WantForwardedSignal(t, forwarded) })
 }

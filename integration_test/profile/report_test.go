@@ -1,4 +1,4 @@
-package integration_test
+package profile_test
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 )
 
@@ -149,7 +150,7 @@ func TestReportNamesFramesAfterwards(t *testing.T) {
 		tb.WantText(t, reportOn(t, saved, "--debug-dir", dir).Stderr, "found no file with build id abcdef0123")
 	}
 	named := tb.Parse(t, reportOn(t, dump, "-f", "json", "--debug-dir", debugDir).OK(t))
-	wantLine(t, tb.Thread(t, named.Processes[0], "sleeper").Frames, "descend", "crowd.c", "pause();")
+	fixtures.WantLine(t, tb.Thread(t, named.Processes[0], "sleeper").Frames, "descend", "crowd.c", "pause();")
 }
 
 func TestNamesStayTextInEveryProfileFormat(t *testing.T) {

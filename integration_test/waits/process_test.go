@@ -1,4 +1,4 @@
-package integration_test
+package waits_test
 
 import (
 	"os/exec"
@@ -7,27 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	"gostack/internal/procfs"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
-
-func stuck(t *testing.T, flags ...string) string {
-	t.Helper()
-	return tb.Compile(t, "gcc", "stuck.c", append(flags, "-O2")...)
-}
-
-// startTree starts a mode of stuck.c, and waits until its children sleep too.
-func startTree(t *testing.T, program, mode string) (target *tb.Program, children []int, dir string) {
-	t.Helper()
-	dir = tb.TempDir(t)
-	target = tb.StartAsleep(t, program, mode, dir)
-	children = procfs.ChildrenOf(target.PID)
-	for _, child := range children {
-		tb.AwaitAsleep(t, child, 0)
-	}
-	return target, children, dir
-}
 
 func TestWatchTellsStuckFromSlow(t *testing.T) {
 	target := tb.Start(t, stuck(t, "-m64"), "watch")
@@ -59,10 +43,10 @@ func TestTreeShowsParentsAndCommandLines(t *testing.T) {
 func TestKernelFramesComeFirst(t *testing.T) {
 	t.Parallel()
 	tb.NeedRoot(t)
-	target := tb.Launch(t, asNobody(t, exec.Command(tb.Compile(t, "gcc", "crowd.c", "-O2", "-g"), "2", "1")))
+	target := tb.Launch(t, fixtures.AsNobody(t, exec.Command(tb.Compile(t, "gcc", "crowd.c", "-O2", "-g"), "2", "1")))
 	target.Expect("ready")
 	tb.AwaitAsleep(t, target.PID, 0)
-	r := tb.Finish(t, asNobody(t, exec.Command(tb.Gostack(t), "--kernel", target.ID())))
+	r := tb.Finish(t, fixtures.AsNobody(t, exec.Command(tb.Gostack(t), "--kernel", target.ID())))
 	if strings.Contains(r.OK(t), "(kernel)") || strings.Count(r.Stderr, "no kernel stacks: ") != 1 {
 		t.Fatalf("got %+v", r)
 	}
@@ -79,14 +63,14 @@ func TestKernelFramesComeFirst(t *testing.T) {
 func TestCgroupLimitsAreNamed(t *testing.T) {
 	t.Run("throttled", func(t *testing.T) {
 		t.Parallel()
-		target := crowd(t, "1", "1", "busy")
-		joinCgroup(t, target.PID, "/sys/fs/cgroup/cpu", "cpu.cfs_quota_us")("cpu.cfs_quota_us", "2000")
+		target := fixtures.Crowd(t, "1", "1", "busy")
+		fixtures.JoinCgroup(t, target.PID, "/sys/fs/cgroup/cpu", "cpu.cfs_quota_us")("cpu.cfs_quota_us", "2000")
 		tb.Eventually(t, "it is throttled", func() bool { return strings.Contains(tb.Run(t, target.ID()).OK(t), "throttled by its CPU limit") })
 	})
 	t.Run("short of memory", func(t *testing.T) {
 		t.Parallel()
 		target := tb.StartAsleep(t, stuck(t, "-m64"), "memory")
-		joinCgroup(t, target.PID, "/sys/fs/cgroup/memory", "memory.limit_in_bytes")("memory.limit_in_bytes", "32M")
+		fixtures.JoinCgroup(t, target.PID, "/sys/fs/cgroup/memory", "memory.limit_in_bytes")("memory.limit_in_bytes", "32M")
 		if text := tb.Run(t, target.ID()).OK(t); strings.Contains(text, "of its 32 MiB") {
 			t.Fatalf("got:\n%s", text)
 		}

@@ -1,4 +1,4 @@
-package integration_test
+package cores_test
 
 import (
 	"fmt"
@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
@@ -21,7 +22,7 @@ import (
 // eachKindOfCore runs a test for both writers and both word sizes.
 func eachKindOfCore(t *testing.T, test func(t *testing.T, write func(*testing.T, *tb.Program) string, width string)) {
 	t.Helper()
-	for _, kind := range combinations([]string{"kernel", "gcore"}, []string{"-m64", "-m32"}) {
+	for _, kind := range fixtures.Combinations([]string{"kernel", "gcore"}, []string{"-m64", "-m32"}) {
 		t.Run(strings.Join(kind, " "), func(t *testing.T) {
 			t.Parallel()
 			test(t, tb.CoreWriters[kind[0]], kind[1])
@@ -53,14 +54,14 @@ func TestCoreEqualsTheLiveDumpAndEuStack(t *testing.T) {
 		if len(dead.Deadlocks) != 1 || !reflect.DeepEqual(dead.Deadlocks, live.Deadlocks) {
 			t.Errorf("the core has %+v, and the process had %+v", dead.Deadlocks, live.Deadlocks)
 		}
-		peer := euStack(t, "--core", core, "--executable", program)
+		peer := fixtures.EuStack(t, "--core", core, "--executable", program)
 		for _, want := range was.Threads {
 			got := threadByID(t, is, want.TID)
 			if !reflect.DeepEqual(got.Frames, want.Frames) || got.End != stack.Complete || got.State != want.State || !reflect.DeepEqual(got.Wait, want.Wait) {
 				t.Errorf("the core has %+v, and the process had %+v", got, want)
 			}
-			if pcs := addresses(slices.DeleteFunc(got.Frames, func(f stack.Frame) bool { return f.Inlined })); !slices.Equal(pcs, addresses(peer[want.TID])) {
-				t.Errorf("thread %d: %v; eu-stack has %v", want.TID, pcs, addresses(peer[want.TID]))
+			if pcs := fixtures.Addresses(slices.DeleteFunc(got.Frames, func(f stack.Frame) bool { return f.Inlined })); !slices.Equal(pcs, fixtures.Addresses(peer[want.TID])) {
+				t.Errorf("thread %d: %v; eu-stack has %v", want.TID, pcs, fixtures.Addresses(peer[want.TID]))
 			}
 		}
 	})
@@ -92,7 +93,7 @@ func TestCoreShowsTheFatalSignalAndItsThreadFirst(t *testing.T) {
 		"handler":  {"SIGABRT", "sent by the process itself", []string{"last_words", "<signal handler called>", "fault", "culprit"}},
 		"overflow": {"SIGSEGV", "access not permitted, at 0x", []string{"overflow", "overflow", "culprit"}},
 	}
-	for _, run := range combinations([]string{"fault", "divide", "abort", "handler", "overflow"}, []string{"-m64", "-m32"}) {
+	for _, run := range fixtures.Combinations([]string{"fault", "divide", "abort", "handler", "overflow"}, []string{"-m64", "-m32"}) {
 		t.Run(strings.Join(run, " "), func(t *testing.T) {
 			t.Parallel()
 			want := cases[run[0]]
@@ -123,7 +124,7 @@ func TestCoreHonoursThreadAndDepth(t *testing.T) {
 	if len(p.Threads) != 1 || p.Threads[0].End != stack.Depth || !slices.Equal(tb.Functions(p.Threads[0].Frames), []string{"epoll_wait", "poller"}) {
 		t.Fatalf("got %+v", p.Threads)
 	}
-	wantRefusal(t, tb.Run(t, "core", core, "--thread", "1"), 1, "no thread matches")
+	fixtures.WantRefusal(t, tb.Run(t, "core", core, "--thread", "1"), 1, "no thread matches")
 }
 
 func wantWorkers(t *testing.T, p *stack.Process) {
@@ -132,7 +133,7 @@ func wantWorkers(t *testing.T, p *stack.Process) {
 	if i < 0 || len(p.Goroutines[i].IDs) != 50 || p.Goroutines[i].State != "chan receive" || p.Goroutines[i].End != stack.Complete {
 		t.Fatalf("want 50 workers in a receive; got %+v, %q", p.Goroutines, p.Notes)
 	}
-	wantLine(t, p.Goroutines[i].Frames, "main.worker", "gocore/main.go", "// in worker")
+	fixtures.WantLine(t, p.Goroutines[i].Frames, "main.worker", "gocore/main.go", "// in worker")
 }
 
 func TestCoreOfAGoPanicHasItsGoroutines(t *testing.T) {
@@ -183,7 +184,7 @@ func TestCoreIsReadCompressedAndFromAPipe(t *testing.T) {
 	t.Parallel()
 	core := tb.KernelCore(t, tb.StartDumpable(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g")))
 	want := tb.Dump(t, "core", "--no-lines", core)
-	tb.WantWhole(t, want.Threads[0], chain...)
+	tb.WantWhole(t, want.Threads[0], fixtures.Chain...)
 	for _, packer := range []string{"zstd", "lz4", "lz4 -l", "lz4 -BD -B4", "xz", "gzip", "cat"} {
 		t.Run(packer, func(t *testing.T) {
 			words := strings.Fields(packer)

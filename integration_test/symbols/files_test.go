@@ -1,4 +1,4 @@
-package integration_test
+package symbols_test
 
 import (
 	"os"
@@ -8,23 +8,11 @@ import (
 	"syscall"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	"gostack/internal/procfs"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
-
-func copyFile(t *testing.T, from, to string) string {
-	t.Helper()
-	tb.Check(t, os.MkdirAll(filepath.Dir(to), 0o755))
-	// A file that we had open for writing could be busy for exec in a parallel test.
-	tb.Output(t, "cp", "--remove-destination", from, to)
-	return to
-}
-
-func hard(t *testing.T) string {
-	t.Helper()
-	return tb.Compile(t, "gcc", "hard.c", "-m64", "-O2", "-g", "-fno-align-functions")
-}
 
 func library(t *testing.T, flags ...string) string {
 	t.Helper()
@@ -41,8 +29,8 @@ func TestEveryLinkerLayout(t *testing.T) {
 			t.Parallel()
 			target := tb.StartAsleep(t, tb.Compile(t, "gcc", "chain.c", append(strings.Fields(flags), "-O2", "-g")...))
 			p := tb.Dump(t, "--unwind", "cfi", target.ID())
-			wantChainWithLines(t, p)
-			inner := frame(t, p.Threads[0].Frames, "inner")
+			fixtures.WantChainWithLines(t, p)
+			inner := fixtures.Frame(t, p.Threads[0].Frames, "inner")
 			for _, m := range p.Modules {
 				if m.Path == inner.Module && inner.PC-inner.Offset == m.Start {
 					return
@@ -55,7 +43,7 @@ func TestEveryLinkerLayout(t *testing.T) {
 
 func TestFileMappedTwiceAndAsData(t *testing.T) {
 	t.Parallel()
-	thread := tb.Dump(t, tb.StartAsleep(t, hard(t), "twice", library(t)).ID()).Threads[0]
+	thread := tb.Dump(t, tb.StartAsleep(t, fixtures.Hard(t), "twice", library(t)).ID()).Threads[0]
 	tb.WantWhole(t, thread, "rest", "library_hidden", "library_entry", "between_copies", "library_hidden", "library_entry", "main")
 }
 
@@ -79,7 +67,7 @@ func asEachUser(t *testing.T, test func(t *testing.T, root bool, start func(...s
 				if root {
 					return exec.Command(args[0], args[1:]...)
 				}
-				return asNobody(t, exec.Command(args[0], args[1:]...))
+				return fixtures.AsNobody(t, exec.Command(args[0], args[1:]...))
 			}
 			test(t, root, func(args ...string) *tb.Program {
 				p := tb.Launch(t, command(args...))
@@ -101,25 +89,25 @@ func mainThread(t *testing.T, r tb.Result) *stack.Thread {
 func TestProgramKeepsItsNamesWhereverItIs(t *testing.T) {
 	asEachUser(t, func(t *testing.T, _ bool, start func(...string) *tb.Program, dump func(...string) tb.Result) {
 		program := tb.Compile(t, "gcc", "chain.c", "-O2", "-g")
-		path := copyFile(t, program, filepath.Join(tb.TempDir(t), "with space\nand newline"))
+		path := fixtures.CopyFile(t, program, filepath.Join(tb.TempDir(t), "with space\nand newline"))
 		target := start(path)
-		check := func() { wantChainWithLines(t, tb.Parse(t, dump(target.ID()).OK(t)).Processes[0]) }
+		check := func() { fixtures.WantChainWithLines(t, tb.Parse(t, dump(target.ID()).OK(t)).Processes[0]) }
 		check()
 		tb.Check(t, os.Remove(path))
 		check()
-		copyFile(t, hard(t), path)
+		fixtures.CopyFile(t, fixtures.Hard(t), path)
 		check()
-		target = start(hard(t), "memfd", program)
+		target = start(fixtures.Hard(t), "memfd", program)
 		check()
 	})
 }
 
 func TestReplacedLibraryIsNeverNamedByItsSuccessor(t *testing.T) {
 	asEachUser(t, func(t *testing.T, root bool, start func(...string) *tb.Program, dump func(...string) tb.Result) {
-		path := copyFile(t, library(t), filepath.Join(tb.TempDir(t), "odd\nname.so"))
-		target := start(hard(t), "library", path)
+		path := fixtures.CopyFile(t, library(t), filepath.Join(tb.TempDir(t), "odd\nname.so"))
+		target := start(fixtures.Hard(t), "library", path)
 		tb.WantWhole(t, mainThread(t, dump(target.ID())), "rest", "library_hidden", "library_entry", "main")
-		copyFile(t, library(t, "-DHIDDEN=library_newer", "-fstack-protector-all"), path)
+		fixtures.CopyFile(t, library(t, "-DHIDDEN=library_newer", "-fstack-protector-all"), path)
 		r := dump(target.ID())
 		if root {
 			tb.WantWhole(t, mainThread(t, r), "rest", "library_hidden", "library_entry", "main")
@@ -129,25 +117,9 @@ func TestReplacedLibraryIsNeverNamedByItsSuccessor(t *testing.T) {
 		tb.WantWhole(t, mainThread(t, r), "rest", "??", "library_entry", "main")
 		tb.WantText(t, r.Stderr, "deleted or replaced")
 		saved := tb.TempDir(t)
-		copyFile(t, library(t), filepath.Join(saved, filepath.Base(path)))
+		fixtures.CopyFile(t, library(t), filepath.Join(saved, filepath.Base(path)))
 		tb.WantWhole(t, mainThread(t, dump(target.ID(), "--debug-dir", saved)), "rest", "library_hidden", "library_entry", "main")
 	})
-}
-
-// inNamespaces starts a shell script as process 1 of new mount and PID namespaces.
-func inNamespaces(t *testing.T, script string, args ...string) *tb.Program {
-	t.Helper()
-	tb.NeedRoot(t)
-	if exec.Command(tb.Tool(t, "unshare"), "--pid", "--mount", "--fork", "true").Run() != nil {
-		tb.Unsupported(t, "mount and PID namespaces")
-	}
-	cmd := exec.Command("sh", append([]string{"-ec", script}, args...)...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
-	cmd.Stderr = os.Stderr
-	target := tb.Launch(t, cmd)
-	target.Expect("ready")
-	tb.AwaitAsleep(t, target.PID, 0)
-	return target
 }
 
 // withoutMapFiles runs gostack as root, but without the right to open map_files.
@@ -159,8 +131,8 @@ func withoutMapFiles(t *testing.T, args ...string) tb.Result {
 func TestAnotherMountNamespace(t *testing.T) {
 	t.Parallel()
 	dir := tb.TempDir(t)
-	path := copyFile(t, library(t, "-DHIDDEN=library_newer", "-fstack-protector-all"), filepath.Join(dir, "lib.so"))
-	target := inNamespaces(t, `mount -t tmpfs none "$0"; cp "$1" "$2"; exec "$3" library "$2"`, dir, library(t), path, hard(t))
+	path := fixtures.CopyFile(t, library(t, "-DHIDDEN=library_newer", "-fstack-protector-all"), filepath.Join(dir, "lib.so"))
+	target := fixtures.InNamespaces(t, `mount -t tmpfs none "$0"; cp "$1" "$2"; exec "$3" library "$2"`, dir, library(t), path, fixtures.Hard(t))
 	for _, r := range []tb.Result{tb.Run(t, "-f", "json", target.ID()), withoutMapFiles(t, target.ID())} {
 		tb.WantWhole(t, mainThread(t, r), "rest", "library_hidden", "library_entry", "main")
 	}
@@ -180,20 +152,20 @@ func TestChrootWithItsOwnDebugFiles(t *testing.T) {
 	target := tb.Launch(t, cmd)
 	target.Expect("ready")
 	tb.AwaitAsleep(t, target.PID, 0)
-	wantChainWithLines(t, tb.Dump(t, target.ID()))
-	wantChainWithLines(t, tb.Parse(t, withoutMapFiles(t, target.ID()).OK(t)).Processes[0])
+	fixtures.WantChainWithLines(t, tb.Dump(t, target.ID()))
+	fixtures.WantChainWithLines(t, tb.Parse(t, withoutMapFiles(t, target.ID()).OK(t)).Processes[0])
 }
 
 func TestPerfMapInTheTargetsNamespace(t *testing.T) {
 	t.Parallel()
 	// Text without a file beside it is generated code to us, and the map names it.
-	target := inNamespaces(t, `exec 3<"$0"; mount -t tmpfs none /tmp; mount -t proc none /proc; exec /proc/self/fd/3`,
+	target := fixtures.InNamespaces(t, `exec 3<"$0"; mount -t tmpfs none /tmp; mount -t proc none /proc; exec /proc/self/fd/3`,
 		tb.Compile(t, "gcc", "jit.c", "-O1", "-fno-omit-frame-pointer"))
 	tb.WantWhole(t, tb.Dump(t, target.ID()).Threads[0], "rest", "newer name", "main")
 
 	// A FIFO or a link out of the root is not opened in its place.
 	inside := procfs.Path(target.PID, "root/tmp/perf-1.map")
-	outside := copyFile(t, inside, filepath.Join(tb.TempDir(t), "outside.map"))
+	outside := fixtures.CopyFile(t, inside, filepath.Join(tb.TempDir(t), "outside.map"))
 	for want, replace := range map[string]func() error{
 		"not a regular file": func() error { return syscall.Mkfifo(inside, 0o666) },
 		"--perf-basic-prof":  func() error { return os.Symlink("../../.."+outside, inside) },

@@ -1,4 +1,4 @@
-package integration_test
+package frames_test
 
 import (
 	"os/exec"
@@ -6,12 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
 
 func TestCallerAppearsOnceAtEveryInstruction(t *testing.T) {
-	for _, build := range combinations([]string{"-m64", "-m32"}, []string{"-fcf-protection=none", "-fcf-protection=full"}, []string{"-g", "-s"}) {
+	for _, build := range fixtures.Combinations([]string{"-m64", "-m32"}, []string{"-fcf-protection=none", "-fcf-protection=full"}, []string{"-g", "-s"}) {
 		t.Run(strings.Join(build, " "), func(t *testing.T) {
 			t.Parallel()
 			// Without a symbol or a table, only the instruction at pc tells where the caller is.

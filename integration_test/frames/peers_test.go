@@ -1,9 +1,8 @@
-package integration_test
+package frames_test
 
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -11,46 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
-
-var (
-	peerThread   = regexp.MustCompile(`^TID (\d+):`)
-	peerFrame    = regexp.MustCompile(`^#\d+ +0x([0-9a-f]+) ?(.*)`)
-	peerPosition = regexp.MustCompile(`^ {4}(.*?):(\d+)(:\d+)?$`)
-)
-
-// euStack returns the frames that eu-stack finds, by thread.
-func euStack(t *testing.T, args ...string) map[int][]stack.Frame {
-	t.Helper()
-	// It exits with 1 if any one stack ends early.
-	result := tb.Finish(t, exec.Command(tb.Tool(t, "eu-stack"), args...))
-	threads, tid := map[int][]stack.Frame{}, 0
-	for line := range strings.SplitSeq(result.Stdout, "\n") {
-		if m := peerThread.FindStringSubmatch(line); m != nil {
-			tid, _ = strconv.Atoi(m[1])
-		} else if m := peerFrame.FindStringSubmatch(line); m != nil {
-			pc, _ := strconv.ParseUint(m[1], 16, 64)
-			threads[tid] = append(threads[tid], stack.Frame{PC: stack.Address(pc), Function: m[2]})
-		} else if m := peerPosition.FindStringSubmatch(line); m != nil {
-			last := &threads[tid][len(threads[tid])-1]
-			last.File = m[1]
-			last.Line, _ = strconv.Atoi(m[2])
-		}
-	}
-	if len(threads) == 0 {
-		t.Fatalf("eu-stack found nothing: %s", result.Stderr)
-	}
-	return threads
-}
-
-func addresses(frames []stack.Frame) (pcs []stack.Address) {
-	for _, f := range frames {
-		pcs = append(pcs, f.PC)
-	}
-	return pcs
-}
 
 func python(t *testing.T) *tb.Program {
 	t.Helper()
@@ -81,10 +44,10 @@ func steadyPair(t *testing.T, target *tb.Program, ours, theirs []string) (p *sta
 	t.Helper()
 	tb.NeedRoot(t)
 	tb.Eventually(t, "the stacks stand still", func() bool {
-		before := euStack(t, append(theirs, "-p", target.ID())...)
+		before := fixtures.EuStack(t, append(theirs, "-p", target.ID())...)
 		tb.AwaitAsleep(t, target.PID, 0)
 		p = tb.Dump(t, append(ours, target.ID())...)
-		peer = euStack(t, append(theirs, "-p", target.ID())...)
+		peer = fixtures.EuStack(t, append(theirs, "-p", target.ID())...)
 		return len(peer) == len(p.Threads) && !slices.ContainsFunc(p.Threads, func(thread *stack.Thread) bool {
 			return thread.State != "sleeping" || !slices.Equal(before[thread.TID], peer[thread.TID])
 		})
@@ -97,7 +60,7 @@ func TestAddressesEqualEuStacks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p, peer := steadyPair(t, realPrograms[name](t), []string{"--no-lines"}, nil)
 			for _, thread := range p.Threads {
-				if got, want := addresses(thread.Frames), addresses(peer[thread.TID]); !slices.Equal(got, want) || thread.End != stack.Complete {
+				if got, want := fixtures.Addresses(thread.Frames), fixtures.Addresses(peer[thread.TID]); !slices.Equal(got, want) || thread.End != stack.Complete {
 					t.Errorf("thread %q: %v, ending %s; eu-stack has %v", thread.Name, got, thread.End, want)
 				}
 			}
@@ -149,13 +112,15 @@ func (c *comparison) add(t *testing.T, p *stack.Process, ours, theirs [][]stack.
 		// It misses the inlined calls of some programs, and then has the innermost position.
 		for depth, peer := range group {
 			our := ours[i][depth]
-			if c.frames++; peer.Function != "" && our.Function == "" {
+			c.frames++
+			if peer.Function != "" && our.Function == "" {
 				t.Errorf("%v in %s has no name; eu-stack calls it %s", our.PC, our.Module, peer.Function)
 			}
 			if peer.Line == 0 {
 				continue
 			}
-			switch c.positions++; {
+			c.positions++
+			switch {
 			case our.Line == peer.Line && filepath.Base(our.File) == filepath.Base(peer.File):
 			case depth == 0 && gdbLine(t, p, our) == our.Line:
 				c.settled++
@@ -185,7 +150,7 @@ func TestRustNamesAreDemangled(t *testing.T) {
 	t.Parallel()
 	target := realPrograms["rust"](t)
 	frames := tb.Thread(t, tb.Dump(t, target.ID()), "receiver").Frames
-	wantLine(t, frames, "workers::Inbox::wait", "workers.rs", "// in wait")
+	fixtures.WantLine(t, frames, "workers::Inbox::wait", "workers.rs", "// in wait")
 	tb.WantText(t, strings.Join(tb.Functions(frames), " "), "::__rust_begin_short_backtrace")
 }
 

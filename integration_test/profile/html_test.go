@@ -1,4 +1,4 @@
-package integration_test
+package profile_test
 
 import (
 	"bufio"
@@ -210,7 +210,8 @@ func TestHTMLInABrowser(t *testing.T) {
 		b.search(text)
 		b.want("matched", "Matched: "+share)
 	}
-	if b.search("pars"); b.eval(pixel) == plain {
+	b.search("pars")
+	if b.eval(pixel) == plain {
 		t.Fatal("a search does not colour its frames")
 	}
 

@@ -1,6 +1,6 @@
 //go:build armguest && amd64
 
-package integration_test
+package arm_test
 
 import (
 	"bufio"
@@ -89,7 +89,8 @@ func TestOnARM(t *testing.T) {
 			s := tb.Snapshot(t, "core", "--sysroot", root, path)
 			tb.WantMutexCycle(t, withThreadNames(s), "left", "right")
 			p := s.Processes[0]
-			if tb.WantWhole(t, p.Threads[0], "pause", "main"); p.Arch != goarch || p.Signal.Name != "SIGABRT" {
+			tb.WantWhole(t, p.Threads[0], "pause", "main")
+			if p.Arch != goarch || p.Signal.Name != "SIGABRT" {
 				t.Fatalf("got %s, %+v", p.Arch, p.Signal)
 			}
 			tb.WantWhole(t, tb.Thread(t, p, "one"), "pthread_mutex_lock", "left_first")

@@ -1,11 +1,10 @@
-package integration_test
+package safety_test
 
 import (
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gostack/integration_test/internal/fixtures"
 	"gostack/internal/procfs"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
@@ -26,45 +26,12 @@ func awkward(t *testing.T) string {
 	return tb.Compile(t, "gcc", "awkward.c", "-O1", "-g", "-fno-omit-frame-pointer")
 }
 
-// stopMode alternates between the modes that stop threads.
-func stopMode(round int) string { return "--stop=" + []string{"each", "each", "all"}[round%3] }
-
 func TestDumpsHaveNoVisibleEffect(t *testing.T) {
 	for _, bits := range []string{"-m64", "-m32"} {
 		t.Run(bits, func(t *testing.T) {
-			wantUndisturbed(t, tb.Compile(t, "gcc", "undisturbed.c", "-O2", "-fno-omit-frame-pointer", bits), 300)
+			fixtures.WantUndisturbed(t, tb.Compile(t, "gcc", "undisturbed.c", "-O2", "-fno-omit-frame-pointer", bits), 300)
 		})
 	}
-}
-
-func wantUndisturbed(t *testing.T, program string, dumps int) {
-	t.Helper()
-	cmd := exec.Command(program)
-	cmd.Stderr = os.Stderr
-	target := tb.Launch(t, cmd)
-	target.Expect("ready")
-	defer func() { target.Send("quit"); target.Expect("leaving"); _ = cmd.Wait() }()
-	tb.AwaitAsleep(t, target.PID, 2)
-	var harm, timeouts, rounds, longest int
-	// If a dump restarted a timeout, none would expire while the dumps go on.
-	for round := 0; round < dumps || timeouts < 2; round++ {
-		p := tb.Dump(t, "--no-lines", stopMode(round), target.ID())
-		busy := tb.Thread(t, p, "busy")
-		if tb.WantWhole(t, busy, "inner", "middle", "outer"); busy.Capture != stack.Stopped {
-			t.Fatalf("the busy thread was %s: %s", busy.Capture, busy.Note)
-		}
-		for name, function := range map[string]string{"semop": "in_semop", "write": "in_write", "epoll_wait": "in_epoll", "recv": "in_recv", "sigtimedwait": "in_sigtimedwait"} {
-			thread := tb.Thread(t, p, name)
-			if tb.WantWhole(t, thread, function); thread.State == "sleeping" && thread.Capture != stack.InPlace {
-				t.Fatalf("the thread in %s was %s", name, thread.Capture)
-			}
-		}
-		target.Send("")
-		if _, err := fmt.Sscan(target.Expect("harm"), &harm, &timeouts, &rounds, &longest); err != nil || harm > 0 || round > 10*dumps+2000 {
-			t.Fatalf("after %d dumps: %d calls were disturbed, and %d timed out (%v)", round+1, harm, timeouts, err)
-		}
-	}
-	t.Logf("the event loop made %d rounds; its longest 2 ms wait took %d µs", rounds, longest)
 }
 
 func TestVariableLengthArrayGivesAMarkedGuess(t *testing.T) {
@@ -72,7 +39,7 @@ func TestVariableLengthArrayGivesAMarkedGuess(t *testing.T) {
 	target := tb.StartAsleep(t, awkward(t), "array")
 	thread := tb.Dump(t, target.ID()).Threads[0]
 	tb.WantWhole(t, thread, "with_array", "above_array", "main")
-	if thread.Capture != stack.InPlace || !guessed(frame(t, thread.Frames, "above_array")) {
+	if thread.Capture != stack.InPlace || !fixtures.Guessed(fixtures.Frame(t, thread.Frames, "above_array")) {
 		t.Fatalf("got %s, %+v", thread.Capture, thread.Frames)
 	}
 	tb.WantText(t, tb.Run(t, target.ID()).OK(t), "above_array (guessed)")
@@ -84,7 +51,7 @@ func TestVariableLengthArrayGivesAMarkedGuess(t *testing.T) {
 func TestNoSignalIsLostOrDoubled(t *testing.T) {
 	target := tb.Start(t, awkward(t), "signals")
 	for round := range 200 {
-		tb.Dump(t, "--no-lines", stopMode(round), target.ID())
+		tb.Dump(t, "--no-lines", fixtures.StopMode(round), target.ID())
 	}
 	target.Send("stop")
 	var sent, sentSum, received, receivedSum int
@@ -108,10 +75,10 @@ func awaitStopped(t *testing.T, pid int, stopped bool) {
 }
 
 func TestJobControlWinsEveryRace(t *testing.T) {
-	target := crowd(t, "200", "3", "busy")
+	target := fixtures.Crowd(t, "200", "3", "busy")
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 60 {
-		dump := tb.Launch(t, exec.Command(tb.Gostack(t), "--no-lines", "-o", "/dev/null", stopMode(round), target.ID()))
+		dump := tb.Launch(t, exec.Command(tb.Gostack(t), "--no-lines", "-o", "/dev/null", fixtures.StopMode(round), target.ID()))
 		awaitTracing(target.PID, dump.PID, random)
 		stop := round%2 == 0
 		tb.Check(t, syscall.Kill(target.PID, map[bool]syscall.Signal{true: syscall.SIGSTOP, false: syscall.SIGCONT}[stop]))
@@ -119,7 +86,8 @@ func TestJobControlWinsEveryRace(t *testing.T) {
 		awaitStopped(t, target.PID, stop)
 		if round%10 == 0 {
 			thread := tb.Thread(t, tb.Dump(t, "--no-lines", target.ID()), "sleeper")
-			if tb.WantWhole(t, thread, "descend", "sleeper"); thread.State != "stopped" {
+			tb.WantWhole(t, thread, "descend", "sleeper")
+			if thread.State != "stopped" {
 				t.Fatalf("a stopped thread shows as %s", thread.State)
 			}
 			awaitStopped(t, target.PID, true)
@@ -143,7 +111,7 @@ func awaitTracing(target, dump int, random *rand.Rand) {
 }
 
 func TestOurOwnDeathLeavesNothingStopped(t *testing.T) {
-	target := crowd(t, "300", "3", "busy")
+	target := fixtures.Crowd(t, "300", "3", "busy")
 	random := rand.New(rand.NewPCG(3, 4))
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT, syscall.SIGTSTP} {
 		interrupted := 0
@@ -166,7 +134,7 @@ func TestOurOwnDeathLeavesNothingStopped(t *testing.T) {
 
 func TestBlockedOutputHoldsNoThread(t *testing.T) {
 	t.Parallel()
-	target := crowd(t, "300", "30")
+	target := fixtures.Crowd(t, "300", "30")
 	reader, writer, err := os.Pipe()
 	tb.Check(t, err)
 	defer reader.Close()
@@ -200,7 +168,7 @@ func TestProcessUnderAnotherTracer(t *testing.T) {
 	for name, args := range map[string][]string{"strace": {"-f", "-e", "none", "-o", "/dev/null"}, "gdb": {"-q", "-nx", "-readnever"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			target := crowd(t, "2", "1", "busy")
+			target := fixtures.Crowd(t, "2", "1", "busy")
 			tracer := tb.Launch(t, exec.Command(tb.Tool(t, name), append(args, "-p", target.ID())...))
 			var p *stack.Process
 			tb.Eventually(t, "every thread is traced", func() bool {
@@ -220,29 +188,10 @@ func TestProcessUnderAnotherTracer(t *testing.T) {
 	}
 }
 
-// joinCgroup moves a process into a new group of some hierarchy.
-func joinCgroup(t *testing.T, pid int, hierarchy, mustHave string) (write func(file, value string)) {
-	t.Helper()
-	dir, err := os.MkdirTemp(hierarchy, "gostack-test-")
-	if err != nil {
-		tb.Unsupported(t, "a writable "+hierarchy)
-	}
-	write = func(file, value string) { tb.Check(t, os.WriteFile(filepath.Join(dir, file), []byte(value), 0)) }
-	t.Cleanup(func() {
-		_ = os.WriteFile(filepath.Join(hierarchy, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0)
-		_ = os.Remove(dir)
-	})
-	if _, err := os.Stat(filepath.Join(dir, mustHave)); err != nil {
-		tb.Unsupported(t, mustHave+" in "+hierarchy)
-	}
-	write("cgroup.procs", strconv.Itoa(pid))
-	return write
-}
-
 func TestThreadsThatComeAndGo(t *testing.T) {
 	target := tb.Start(t, awkward(t), "churn")
 	for round := range 100 {
-		tb.WantWhole(t, tb.Dump(t, "--no-lines", stopMode(round), target.ID()).Threads[0], "main")
+		tb.WantWhole(t, tb.Dump(t, "--no-lines", fixtures.StopMode(round), target.ID()).Threads[0], "main")
 	}
 	awaitStopped(t, target.PID, false)
 	// A profile catches new threads at their first instruction, where their
@@ -261,7 +210,7 @@ func TestFramesAreNeverNamedByAnotherImage(t *testing.T) {
 	target := tb.Start(t, build("image_a"), build("image_b"), build("image_a"))
 	seen := map[string]bool{}
 	for round := 0; round < 150 || len(seen) < 2; round++ {
-		r := tb.Run(t, "-f", "json", "--no-lines", stopMode(round), target.ID())
+		r := tb.Run(t, "-f", "json", "--no-lines", fixtures.StopMode(round), target.ID())
 		if r.Code != 0 {
 			tb.WantText(t, r.Stderr, "execve")
 			continue
@@ -269,7 +218,8 @@ func TestFramesAreNeverNamedByAnotherImage(t *testing.T) {
 		for _, thread := range tb.Parse(t, r.Stdout).Processes[0].Threads {
 			for _, f := range thread.Frames {
 				if strings.HasPrefix(f.Function, "image_") && strings.HasPrefix(thread.Name, "image_") {
-					if seen[f.Function] = true; f.Function != thread.Name {
+					seen[f.Function] = true
+					if f.Function != thread.Name {
 						t.Fatalf("a thread of %s has a frame in %s", thread.Name, f.Function)
 					}
 				}
@@ -281,8 +231,8 @@ func TestFramesAreNeverNamedByAnotherImage(t *testing.T) {
 func TestExitInTheMiddleOfADump(t *testing.T) {
 	for round := range 40 {
 		target := tb.Start(t, awkward(t), "exit", strconv.Itoa(2000+round*400))
-		if r := tb.Run(t, stopMode(round), target.ID()); r.Code != 0 {
-			wantRefusal(t, r, 1, "exited")
+		if r := tb.Run(t, fixtures.StopMode(round), target.ID()); r.Code != 0 {
+			fixtures.WantRefusal(t, r, 1, "exited")
 		}
 		if err := target.Cmd.Wait(); err != nil {
 			t.Fatalf("its parent saw %v", err)
@@ -296,7 +246,8 @@ func TestExitedMainThread(t *testing.T) {
 	tb.Eventually(t, "the main thread has exited", func() bool { return tb.States(target.PID)[target.PID] == 'Z' })
 	tb.AwaitAsleep(t, target.PID, 0)
 	p := tb.Dump(t, target.ID())
-	if tb.WantWhole(t, p.Threads[1], "rest", "bystander"); p.Threads[0].State != "exited" || p.Threads[0].End != stack.NotCaptured {
+	tb.WantWhole(t, p.Threads[1], "rest", "bystander")
+	if p.Threads[0].State != "exited" || p.Threads[0].End != stack.NotCaptured {
 		t.Fatalf("got %+v", p.Threads[0])
 	}
 }
@@ -372,9 +323,10 @@ func TestUserfaultfdDoesNotBlockUs(t *testing.T) {
 func TestSandboxesThatForbidACall(t *testing.T) {
 	t.Parallel()
 	for number, want := range map[int]stack.Capture{unix.SYS_PROCESS_VM_READV: stack.Stopped, unix.SYS_TIMER_CREATE: stack.Stopped, unix.SYS_PTRACE: stack.InPlace} {
-		r := tb.Finish(t, exec.Command(awkward(t), "without", strconv.Itoa(number), tb.Gostack(t), "-f", "json", sleeper(t).ID()))
+		r := tb.Finish(t, exec.Command(awkward(t), "without", strconv.Itoa(number), tb.Gostack(t), "-f", "json", fixtures.Sleeper(t).ID()))
 		thread := tb.Parse(t, r.OK(t)).Processes[0].Threads[0]
-		if tb.WantWhole(t, thread, chain...); thread.Capture != want {
+		tb.WantWhole(t, thread, fixtures.Chain...)
+		if thread.Capture != want {
 			t.Errorf("without call %d the thread was %s", number, thread.Capture)
 		}
 	}
@@ -382,18 +334,18 @@ func TestSandboxesThatForbidACall(t *testing.T) {
 
 func TestStopNoneLeavesARunningThreadAlone(t *testing.T) {
 	t.Parallel()
-	p := tb.Dump(t, "--stop", "none", crowd(t, "1", "1", "busy").ID())
+	p := tb.Dump(t, "--stop", "none", fixtures.Crowd(t, "1", "1", "busy").ID())
 	if busy := tb.Thread(t, p, "busy"); busy.End != stack.NotCaptured || busy.Capture != stack.CaptureNone || p.LongestPauseUS != 0 {
 		t.Fatalf("got %+v", busy)
 	}
 }
 
 func TestDeadlinePrintsWhatIsKnown(t *testing.T) {
-	target := crowd(t, "3000", "3")
+	target := fixtures.Crowd(t, "3000", "3")
 	for deadline := 2 * time.Millisecond; ; deadline += deadline / 4 {
 		r := tb.Run(t, "-f", "json", "--deadline", deadline.String(), target.ID())
 		if r.Code != 0 {
-			wantRefusal(t, r, 1, "deadline")
+			fixtures.WantRefusal(t, r, 1, "deadline")
 			continue
 		}
 		p := tb.Parse(t, r.Stdout).Processes[0]

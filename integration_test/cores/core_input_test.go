@@ -1,4 +1,4 @@
-package integration_test
+package cores_test
 
 import (
 	"debug/elf"
@@ -10,17 +10,10 @@ import (
 	"syscall"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
-
-// placeProgram puts a copy of a program at a path. Another process writes it,
-// or a child of ours might still have it open when it is run.
-func placeProgram(t *testing.T, from, to string) string {
-	t.Helper()
-	tb.Output(t, "install", "-D", from, to)
-	return to
-}
 
 // wantBareAddresses checks that a program has frames, and that none has a name.
 func wantBareAddresses(t *testing.T, r tb.Result, program string, warning ...string) {
@@ -34,11 +27,11 @@ func wantBareAddresses(t *testing.T, r tb.Result, program string, warning ...str
 }
 
 func TestCoreUsesOnlyTheProgramThatRan(t *testing.T) {
-	for _, kind := range combinations([]string{"kernel", "gcore"}, []string{"-Wl,--build-id", "-Wl,--build-id=none"}) {
+	for _, kind := range fixtures.Combinations([]string{"kernel", "gcore"}, []string{"-Wl,--build-id", "-Wl,--build-id=none"}) {
 		t.Run(strings.Join(kind, " "), func(t *testing.T) {
 			t.Parallel()
 			right, wrong := tb.Compile(t, "gcc", "chain.c", "-O2", "-g", kind[1]), tb.Compile(t, "gcc", "chain.c", "-O0", "-g", kind[1])
-			path := placeProgram(t, right, filepath.Join(tb.TempDir(t), "chain"))
+			path := fixtures.PlaceProgram(t, right, filepath.Join(tb.TempDir(t), "chain"))
 			core := tb.CoreWriters[kind[0]](t, tb.StartDumpable(t, path))
 			read := func(args ...string) tb.Result {
 				return tb.Run(t, append([]string{"core", "-f", "json", core}, args...)...)
@@ -49,17 +42,17 @@ func TestCoreUsesOnlyTheProgramThatRan(t *testing.T) {
 			wantBareAddresses(t, read(wrong), path, "cannot use "+wrong+": it is not the "+path+" that left this core")
 			wantBareAddresses(t, read(path+".typo"), path, "cannot use "+path+".typo: no such file")
 			wantBareAddresses(t, read(tb.Fixture("chain.c")), path, "not an ELF file")
-			wantChainWithLines(t, tb.Parse(t, read(right).OK(t)).Processes[0])
+			fixtures.WantChainWithLines(t, tb.Parse(t, read(right).OK(t)).Processes[0])
 
 			// Opening this would block.
 			tb.Check(t, syscall.Mkfifo(path, 0o666))
 			wantBareAddresses(t, read(), path, path+": cannot open it")
 
-			placeProgram(t, wrong, path)
+			fixtures.PlaceProgram(t, wrong, path)
 			wantBareAddresses(t, read(), path, "is not the one that was loaded")
 			sysroot := tb.TempDir(t)
-			placeProgram(t, right, filepath.Join(sysroot, path))
-			wantChainWithLines(t, tb.Parse(t, read("--sysroot", sysroot).OK(t)).Processes[0])
+			fixtures.PlaceProgram(t, right, filepath.Join(sysroot, path))
+			fixtures.WantChainWithLines(t, tb.Parse(t, read("--sysroot", sysroot).OK(t)).Processes[0])
 		})
 	}
 }
@@ -67,12 +60,12 @@ func TestCoreUsesOnlyTheProgramThatRan(t *testing.T) {
 func TestCoreOfAReplacedProgramUsesItOnceItIsBack(t *testing.T) {
 	t.Parallel()
 	built := tb.Compile(t, "gcc", "chain.c", "-O2", "-g")
-	path := placeProgram(t, built, filepath.Join(tb.TempDir(t), "chain"))
+	path := fixtures.PlaceProgram(t, built, filepath.Join(tb.TempDir(t), "chain"))
 	target := tb.StartDumpable(t, path)
 	tb.Check(t, os.Remove(path))
 	core := tb.KernelCore(t, target)
-	placeProgram(t, built, path)
-	wantChainWithLines(t, tb.Dump(t, "core", core))
+	fixtures.PlaceProgram(t, built, path)
+	fixtures.WantChainWithLines(t, tb.Dump(t, "core", core))
 }
 
 func coreSegments(t *testing.T, path string) []*elf.Prog {
@@ -121,8 +114,8 @@ func TestCoreCutShortGivesWhatItHolds(t *testing.T) {
 	// Folded stacks have no place for the note.
 	tb.WantText(t, tb.Run(t, "core", "-f", "folded", core).Stderr, "the core is cut short")
 
-	wantRefusal(t, cut(notes.Off+40), 1, "cut short, at ", "holds no thread's registers")
-	wantRefusal(t, cut(100), 1, "cut short within its headers")
+	fixtures.WantRefusal(t, cut(notes.Off+40), 1, "cut short, at ", "holds no thread's registers")
+	fixtures.WantRefusal(t, cut(100), 1, "cut short within its headers")
 }
 
 func TestCoreCommandRefusesOtherFilesAsWhatTheyAre(t *testing.T) {
@@ -146,15 +139,15 @@ func TestCoreCommandRefusesOtherFilesAsWhatTheyAre(t *testing.T) {
 		write("gz", tb.Output(t, "gzip", "-c", program)): "unpacked with gzip, it is an executable",
 		write("torn", "\x28\xb5\x2f\xfd\x04"):            "its zstd stream is cut short",
 	} {
-		wantRefusal(t, tb.Run(t, "core", path), 1, "cannot read "+path+": ", want)
+		fixtures.WantRefusal(t, tb.Run(t, "core", path), 1, "cannot read "+path+": ", want)
 	}
-	wantRefusal(t, tb.Run(t, "core"), 2, "which core file?")
-	wantRefusal(t, tb.Run(t, "core", "a", "b", "c"), 2, "at most one executable")
-	wantRefusal(t, tb.Run(t, "core", "a", "--stop", "all"), 2, "--stop does not apply")
+	fixtures.WantRefusal(t, tb.Run(t, "core"), 2, "which core file?")
+	fixtures.WantRefusal(t, tb.Run(t, "core", "a", "b", "c"), 2, "at most one executable")
+	fixtures.WantRefusal(t, tb.Run(t, "core", "a", "--stop", "all"), 2, "--stop does not apply")
 
 	homeless := exec.Command(tb.Gostack(t), "core", filepath.Join(dir, "gz"))
 	homeless.Env = append(os.Environ(), "TMPDIR="+filepath.Join(dir, "absent"))
-	wantRefusal(t, tb.Finish(t, homeless), 1, "cannot keep a temporary copy", "set TMPDIR")
+	fixtures.WantRefusal(t, tb.Finish(t, homeless), 1, "cannot keep a temporary copy", "set TMPDIR")
 }
 
 func TestCoreFromAStalledPipeEndsAtTheDeadline(t *testing.T) {
@@ -165,12 +158,12 @@ func TestCoreFromAStalledPipeEndsAtTheDeadline(t *testing.T) {
 	defer open.Close()
 	cmd := exec.Command(tb.Gostack(t), "core", "--deadline", "100ms", "-")
 	cmd.Stdin = silent
-	wantRefusal(t, tb.Finish(t, cmd), 1, "cannot read standard input", "raise --deadline")
+	fixtures.WantRefusal(t, tb.Finish(t, cmd), 1, "cannot read standard input", "raise --deadline")
 }
 
 func TestCoreShowsNoNameThatItsFirstPageCutsOff(t *testing.T) {
 	t.Parallel()
-	library := placeProgram(t, tb.Compile(t, "gcc", "exports.c", "-shared", "-fPIC"), filepath.Join(tb.TempDir(t), "exports.so"))
+	library := fixtures.PlaceProgram(t, tb.Compile(t, "gcc", "exports.c", "-shared", "-fPIC"), filepath.Join(tb.TempDir(t), "exports.so"))
 	core := tb.KernelCore(t, tb.StartDumpable(t, tb.Tool(t, "env"), "LD_PRELOAD="+library, "true"))
 	tb.Check(t, os.Remove(library))
 	wantBareAddresses(t, tb.Run(t, "core", "--no-lines", "-f", "json", core), library, "cannot open it")

@@ -1,4 +1,4 @@
-package integration_test
+package symbols_test
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 	"gostack/stack"
 )
@@ -44,7 +45,7 @@ func TestStrippedProgramShowsOffsetsAndOneHint(t *testing.T) {
 	program, _ := strip(t, bank(t), tb.TempDir(t))
 	// A debug file of another build must not be used.
 	dir := tb.TempDir(t)
-	copyFile(t, tb.Compile(t, "g++", "bank.cc", "-O2", "-gdwarf-4"), filepath.Join(dir, buildIDPath(t, program)))
+	fixtures.CopyFile(t, tb.Compile(t, "g++", "bank.cc", "-O2", "-gdwarf-4"), filepath.Join(dir, buildIDPath(t, program)))
 	r := tb.Run(t, tb.StartAsleep(t, program).ID(), "--debug-dir", dir)
 	tb.WantText(t, r.OK(t), " in ?? (+0x", ") from "+program)
 	if strings.Contains(r.Stdout, "transfer") || strings.Count(r.Stderr, program+": some frames have no name; install") != 1 {
@@ -55,23 +56,23 @@ func TestStrippedProgramShowsOffsetsAndOneHint(t *testing.T) {
 func TestDebugFileIsFound(t *testing.T) {
 	for name, place := range map[string]func(t *testing.T, program, debug, dir string) (flags []string){
 		"by build id": func(t *testing.T, program, debug, dir string) []string {
-			copyFile(t, debug, filepath.Join(dir, buildIDPath(t, program)))
+			fixtures.CopyFile(t, debug, filepath.Join(dir, buildIDPath(t, program)))
 			return []string{"--debug-dir", dir}
 		},
 		"through a link of the user's": func(t *testing.T, _, debug, dir string) []string {
-			tb.Check(t, os.Symlink(copyFile(t, debug, filepath.Join(tb.TempDir(t), "elsewhere")), filepath.Join(dir, "bank.debug")))
+			tb.Check(t, os.Symlink(fixtures.CopyFile(t, debug, filepath.Join(tb.TempDir(t), "elsewhere")), filepath.Join(dir, "bank.debug")))
 			return []string{"--debug-dir", dir}
 		},
 		"in a sysroot": func(t *testing.T, program, debug, dir string) []string {
-			copyFile(t, debug, filepath.Join(dir, "usr/lib/debug", buildIDPath(t, program)))
+			fixtures.CopyFile(t, debug, filepath.Join(dir, "usr/lib/debug", buildIDPath(t, program)))
 			return []string{"--sysroot", dir}
 		},
 		"by link": func(t *testing.T, program, debug, _ string) []string {
-			tb.Output(t, "objcopy", "--add-gnu-debuglink", copyFile(t, debug, filepath.Join(filepath.Dir(program), ".debug/linked.dbg")), program)
+			tb.Output(t, "objcopy", "--add-gnu-debuglink", fixtures.CopyFile(t, debug, filepath.Join(filepath.Dir(program), ".debug/linked.dbg")), program)
 			return nil
 		},
 		"by link in a debug directory": func(t *testing.T, program, debug, dir string) []string {
-			tb.Output(t, "objcopy", "--add-gnu-debuglink", copyFile(t, debug, filepath.Join(dir, filepath.Dir(program), "linked.dbg")), program)
+			tb.Output(t, "objcopy", "--add-gnu-debuglink", fixtures.CopyFile(t, debug, filepath.Join(dir, filepath.Dir(program), "linked.dbg")), program)
 			return []string{"--debug-dir", dir}
 		},
 	} {
@@ -80,7 +81,7 @@ func TestDebugFileIsFound(t *testing.T) {
 			program, debug := strip(t, bank(t), tb.TempDir(t))
 			flags := place(t, program, debug, tb.TempDir(t))
 			tb.Check(t, os.Remove(debug))
-			wantBank(t, tb.Dump(t, append(flags, tb.StartAsleep(t, program).ID())...))
+			fixtures.WantBank(t, tb.Dump(t, append(flags, tb.StartAsleep(t, program).ID())...))
 		})
 	}
 }
@@ -90,7 +91,7 @@ func TestDebugLinkWithoutBuildIDGoesByChecksum(t *testing.T) {
 	program, debug := strip(t, tb.Compile(t, "gcc", "chain.c", "-Wl,--build-id=none", "-O2", "-g"), tb.TempDir(t))
 	tb.Output(t, "objcopy", "--add-gnu-debuglink", debug, program)
 	target := tb.StartAsleep(t, program)
-	wantChainWithLines(t, tb.Dump(t, target.ID()))
+	fixtures.WantChainWithLines(t, tb.Dump(t, target.ID()))
 	tb.Output(t, "objcopy", "--redefine-sym", "inner=wrong", debug)
 	if frames := tb.Dump(t, target.ID()).Threads[0].Frames; tb.HasChain(frames, "middle") {
 		t.Fatalf("a changed debug file was used: %q", tb.Functions(frames))
@@ -103,7 +104,7 @@ func TestCompressedSections(t *testing.T) {
 			t.Parallel()
 			program := filepath.Join(tb.TempDir(t), "bank")
 			tb.Output(t, "objcopy", "--compress-debug-sections="+method, bank(t), program)
-			wantBank(t, tb.Dump(t, tb.StartAsleep(t, program).ID()))
+			fixtures.WantBank(t, tb.Dump(t, tb.StartAsleep(t, program).ID()))
 		})
 	}
 }
@@ -113,15 +114,15 @@ func TestDwzAndLinkTimeOptimisation(t *testing.T) {
 	for _, version := range []string{"-gdwarf-4", "-gdwarf-5"} {
 		dir := tb.TempDir(t)
 		built := tb.Compile(t, "g++", "bank.cc", "-O2", version)
-		program, twin := copyFile(t, built, filepath.Join(dir, "bank")), copyFile(t, built, filepath.Join(dir, "twin"))
+		program, twin := fixtures.CopyFile(t, built, filepath.Join(dir, "bank")), fixtures.CopyFile(t, built, filepath.Join(dir, "twin"))
 		tb.Output(t, "dwz", "--relative", "--multifile", filepath.Join(dir, "shared.dwz"), program, twin)
 		target := tb.StartAsleep(t, program)
-		wantBank(t, tb.Dump(t, target.ID()))
+		fixtures.WantBank(t, tb.Dump(t, target.ID()))
 		tb.Check(t, os.Remove(filepath.Join(dir, "shared.dwz")))
 		r := tb.Run(t, target.ID())
 		tb.WantText(t, r.OK(t)+r.Stderr, "bank::transfer", "shared.dwz is missing")
 	}
-	wantBank(t, tb.Dump(t, tb.StartAsleep(t, tb.Compile(t, "g++", "bank.cc", "-O2", "-g", "-flto")).ID()))
+	fixtures.WantBank(t, tb.Dump(t, tb.StartAsleep(t, tb.Compile(t, "g++", "bank.cc", "-O2", "-g", "-flto")).ID()))
 }
 
 func TestMiniDebugInfo(t *testing.T) {
@@ -130,11 +131,11 @@ func TestMiniDebugInfo(t *testing.T) {
 	tb.Output(t, "objcopy", "--strip-debug", debug)
 	tb.Output(t, "xz", debug)
 	tb.Output(t, "objcopy", "--add-section", ".gnu_debugdata="+debug+".xz", program)
-	tb.WantWhole(t, tb.Dump(t, tb.StartAsleep(t, program).ID()).Threads[0], chain...)
+	tb.WantWhole(t, tb.Dump(t, tb.StartAsleep(t, program).ID()).Threads[0], fixtures.Chain...)
 }
 
 func TestSplitDWARF(t *testing.T) {
-	for _, build := range combinations([]string{"g++", "clang++"}, []string{"-gdwarf-4", "-gdwarf-5"}) {
+	for _, build := range fixtures.Combinations([]string{"g++", "clang++"}, []string{"-gdwarf-4", "-gdwarf-5"}) {
 		t.Run(strings.Join(build, " "), func(t *testing.T) {
 			t.Parallel()
 			dir := tb.TempDir(t)
@@ -148,7 +149,7 @@ func TestSplitDWARF(t *testing.T) {
 			program := filepath.Join(dir, "bank")
 			tb.Output(t, build[0], append(objects, "-pthread", "-o", program)...)
 			target := tb.StartAsleep(t, program)
-			wantBank(t, tb.Dump(t, target.ID()))
+			fixtures.WantBank(t, tb.Dump(t, target.ID()))
 			// Debian's packagers cannot read gcc's DWARF 5.
 			packaged := !slices.Equal(build, []string{"g++", "-gdwarf-5"})
 			if packaged {
@@ -156,7 +157,7 @@ func TestSplitDWARF(t *testing.T) {
 			}
 			tb.Check(t, os.Remove(parts[1]))
 			if packaged {
-				wantBank(t, tb.Dump(t, target.ID()))
+				fixtures.WantBank(t, tb.Dump(t, target.ID()))
 				tb.Check(t, os.Remove(program+".dwp"))
 			}
 			r := tb.Run(t, target.ID())
@@ -200,14 +201,14 @@ func TestDebuginfodOnlyWhenAsked(t *testing.T) {
 		r = dump("--debuginfod")
 		return strings.Contains(r.OK(t), "transfer")
 	})
-	wantBank(t, tb.Parse(t, r.Stdout).Processes[0])
+	fixtures.WantBank(t, tb.Parse(t, r.Stdout).Processes[0])
 	tb.WantText(t, r.Stderr, "downloading debug information for "+program)
 	// The cache has the layout that other clients use, and needs no server.
 	id := strings.NewReplacer(".build-id", "", "/", "", ".debug", "").Replace(buildIDPath(t, program))
 	if _, err := os.Stat(filepath.Join(cache, id, "debuginfo")); err != nil {
 		t.Fatal(err)
 	}
-	wantBank(t, tb.Parse(t, withDebuginfod(t, "http://127.0.0.1:"+tb.FreePort(t), cache, "--debuginfod", target.ID()).OK(t)).Processes[0])
+	fixtures.WantBank(t, tb.Parse(t, withDebuginfod(t, "http://127.0.0.1:"+tb.FreePort(t), cache, "--debuginfod", target.ID()).OK(t)).Processes[0])
 }
 
 func TestBadDebuginfodServerCostsOnlyNames(t *testing.T) {
@@ -261,14 +262,14 @@ func TestDamagedDebugFileCostsOnlyItsOwnNames(t *testing.T) {
 			whole, err := os.ReadFile(debug)
 			tb.Check(t, err)
 			target, random := tb.StartAsleep(t, program), rand.New(rand.NewPCG(5, 6))
-			want := addresses(tb.Dump(t, target.ID()).Threads[1].Frames)
+			want := fixtures.Addresses(tb.Dump(t, target.ID()).Threads[1].Frames)
 			warnings := 0
 			for round := range rounds {
 				data := damage(t, whole, random)
 				tb.Check(t, os.WriteFile(program+".debug", data, 0o644))
 				r := tb.Run(t, "-f", "json", "--symbolizer", symbolizer, target.ID())
 				thread := tb.Parse(t, r.OK(t)).Processes[0].Threads[1]
-				if got := slices.Compact(addresses(thread.Frames)); !slices.Equal(got, want) || thread.End != stack.Complete {
+				if got := slices.Compact(fixtures.Addresses(thread.Frames)); !slices.Equal(got, want) || thread.End != stack.Complete {
 					t.Fatalf("round %d: %v, ending %s", round, got, thread.End)
 				}
 				if len(data) == len(whole) {

@@ -1,4 +1,4 @@
-package integration_test
+package profile_test
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package integration_test
+package cli_test
 
 import (
 	"os"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 )
 
@@ -72,7 +73,7 @@ func TestCompletionsOfferWhatTheCommandLineTakes(t *testing.T) {
 			tb.Check(t, os.WriteFile(filepath.Join(dir, "saved-core"), nil, 0o644))
 			// A shell that expanded this name would make a file.
 			const hostile = "zq$(touch ran)"
-			target := tb.StartAsleep(t, placeProgram(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g"), filepath.Join(tb.TempDir(t), hostile)))
+			target := tb.StartAsleep(t, fixtures.PlaceProgram(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g"), filepath.Join(tb.TempDir(t), hostile)))
 			offers := func(line string) []string {
 				cmd := exec.Command("bash", filepath.Join(tb.Root(), "packaging", "complete.sh"), shell, line, script)
 				cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+filepath.Dir(tb.Gostack(t))+":"+os.Getenv("PATH"))
@@ -122,8 +123,8 @@ func TestCompletionsOfferWhatTheCommandLineTakes(t *testing.T) {
 
 func TestGenerateRefusesWhatItCannotMake(t *testing.T) {
 	t.Parallel()
-	wantRefusal(t, tb.Run(t, "--generate", "csh"), 2, "one of man, bash, zsh, fish")
-	wantRefusal(t, tb.Run(t, "--generate"), 2, "one of man, bash, zsh, fish")
+	fixtures.WantRefusal(t, tb.Run(t, "--generate", "csh"), 2, "one of man, bash, zsh, fish")
+	fixtures.WantRefusal(t, tb.Run(t, "--generate"), 2, "one of man, bash, zsh, fish")
 }
 
 func TestLinksNamedPstackAndGstackPrintOnlyThreadsAndFrames(t *testing.T) {
@@ -144,13 +145,13 @@ func TestLinksNamedPstackAndGstackPrintOnlyThreadsAndFrames(t *testing.T) {
 			tb.WantText(t, r.Stdout, " in bank::transfer () at ")
 
 			// A lone thread has no heading.
-			if text := run(sleeper(t).ID()).OK(t); !regexp.MustCompile(`^` + frames + `$`).MatchString(text) {
+			if text := run(fixtures.Sleeper(t).ID()).OK(t); !regexp.MustCompile(`^` + frames + `$`).MatchString(text) {
 				t.Errorf("got:\n%s", text)
 			}
 			if r := run(); r.Code != 1 || r.Stdout != "" || !strings.HasPrefix(r.Stderr, "Usage: "+name+" ") {
 				t.Errorf("without an argument: %+v", r)
 			}
-			wantRefusal(t, run("2147483647"), 1, "2147483647")
+			fixtures.WantRefusal(t, run("2147483647"), 1, "2147483647")
 		})
 	}
 }

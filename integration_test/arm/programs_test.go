@@ -1,15 +1,14 @@
 //go:build armguest
 
-package integration_test
+package arm_test
 
 import (
 	"strings"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 )
-
-// The host builds these programs, and the guest finds them by the same recipes.
 
 const (
 	gcc64 = "aarch64-linux-gnu-gcc "
@@ -48,7 +47,7 @@ func programsFor(t *testing.T, goarch string) armPrograms {
 	t.Helper()
 	compiler := map[string]string{"arm64": gcc64 + "-mbranch-protection=pac-ret ", "arm": gcc32}[goarch]
 	build := func(fixture string) string { return crossCompile(t, fixture, compiler+"-O2 -g") }
-	goBuild := tb.GoBuild{Env: []string{"GOARCH=" + goarch}, Args: []string{stripped}}
+	goBuild := tb.GoBuild{Env: []string{"GOARCH=" + goarch}, Args: []string{fixtures.Stripped}}
 	return armPrograms{
 		gostack: tb.GostackFor(t, goarch),
 		hard:    build("hard.c"), undisturbed: build("undisturbed.c"), stuck: build("stuck.c"), awkward: build("awkward.c"), crowd: build("crowd.c"),

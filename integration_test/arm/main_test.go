@@ -1,0 +1,15 @@
+//go:build armguest
+
+// These tests run gostack under a real arm64 kernel, in an emulator.
+package arm_test
+
+import (
+	"testing"
+
+	// The tests run a binary, so only this tells the test cache that they
+	// depend on its source.
+	_ "gostack/internal/cli"
+	"gostack/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
