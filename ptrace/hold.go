@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/arch"
+	"gostack/internal/host"
 )
 
 // Reasons for which a thread gives no registers.
@@ -49,12 +50,12 @@ func request(what, tid int, addr, data uintptr) error {
 func (t *Tracer) Interrupt(pid, tid int) (*Held, error) {
 	first := t.holding() == 0
 	if first {
-		suspension.RLock()
+		host.DeferSuspension()
 	}
 	// A seize can block on an execve, and so is no raw call.
 	if err := unix.PtraceSeize(tid); err != nil {
 		if first {
-			suspension.RUnlock()
+			host.AllowSuspension()
 		}
 		return nil, explain(err)
 	}
@@ -134,7 +135,7 @@ func (h *Held) Release() time.Duration {
 	last := len(t.held) == 0
 	t.mu.Unlock()
 	if last {
-		suspension.RUnlock()
+		host.AllowSuspension()
 	}
 	return pause
 }

@@ -12,14 +12,13 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// Go never ends the main thread, so no tracer may land on it.
-func init() { runtime.LockOSThread() }
+	"gostack/internal/host"
+)
 
 // A Tracer stops threads. It belongs to the goroutine that Run gave it to.
 type Tracer struct {
-	alarm *alarm
+	alarm *host.Alarm
 	spent bool
 	// mu guards held against the reaper.
 	mu      sync.Mutex
@@ -30,14 +29,14 @@ type Tracer struct {
 // Run calls work on a disposable OS thread. Work must return promptly once
 // the tracer is spent. No thread is traced any more when Run returns.
 func Run(work func(*Tracer)) {
-	prepareSignals()
+	host.PrepareTracing()
 	t := &Tracer{held: map[int]*Held{}}
 	done := make(chan int)
 	go func() {
 		runtime.LockOSThread()
-		t.alarm = startAlarm()
+		t.alarm = host.StartAlarm()
 		work(t)
-		t.alarm.stop()
+		t.alarm.Stop()
 		if t.holding() == 0 {
 			runtime.UnlockOSThread()
 		}
@@ -53,7 +52,7 @@ func Run(work func(*Tracer)) {
 	t.mu.Lock()
 	clear(t.held)
 	t.mu.Unlock()
-	suspension.RUnlock()
+	host.AllowSuspension()
 }
 
 // Spent reports whether the tracer has a thread that only its own end can free.
@@ -69,8 +68,9 @@ func (t *Tracer) holding() int {
 // the target calls execve, it kills the held ones and waits for the tracer to
 // reap them, holding a lock that the tracer's next seize waits for.
 func (t *Tracer) reap() {
+	const period = 10 * time.Millisecond
 	for {
-		time.Sleep(alarmPeriod)
+		time.Sleep(period)
 		t.mu.Lock()
 		t.reaping = len(t.held) > 0
 		if !t.reaping {

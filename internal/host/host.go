@@ -1,6 +1,6 @@
-// Package host has all that changes or depends on gostack's own process: its
-// Go runtime, signal handlers, locked threads, limits and processors. No other
-// package changes these, so that importing one has no effect on a program.
+// Package host has the changes to gostack's own process that reading a target
+// needs: the Go runtime's settings, signal handlers, locked threads and
+// processors. No library below the commands makes such a change by itself.
 package host
 
 import (
