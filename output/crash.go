@@ -26,6 +26,9 @@ func CrashText(c *stack.Crash) string {
 	if c.Cut {
 		text += "..."
 	}
+	if c.During != nil {
+		text += "; during " + CrashText(c.During)
+	}
 	return text
 }
 
@@ -47,6 +50,7 @@ func crashSummary(process *stack.Process) string {
 		return signalText(process.Signal)
 	}
 	brief := *process.Crash
+	brief.During = nil
 	if len(brief.Message) > longestMessage {
 		brief.Message = strings.ToValidUTF8(brief.Message[:longestMessage], "")
 		brief.Cut = true

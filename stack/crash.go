@@ -10,6 +10,8 @@ type Crash struct {
 	Message string `json:"message"`
 	// Cut is set when Message is only the start of a longer text.
 	Cut bool `json:"cut,omitempty"`
+	// During is the panic that was under way when this one began.
+	During *Crash `json:"during,omitempty"`
 }
 
 // A CrashKind is a way to die. Later versions add more.

@@ -68,6 +68,9 @@ type Step struct {
 	// FP is the value of the frame pointer register, or 0 if that is unknown.
 	// Code that keeps no frame pointer may have anything there.
 	FP uint64
+	// Omitted is set on the step that WalkEnds puts for the frames that it
+	// leaves out, and counts them. Its SP is that of the first.
+	Omitted int
 }
 
 // A Switch leads a walk from one stack to another, at a Go function that
@@ -149,17 +152,12 @@ func (w *Walker) Walk(steps []Step, start Start) ([]Step, stack.End) {
 	if _, known := start.Regs.Get(w.arch.PC); !known {
 		return steps, stack.MissingRegister
 	}
-	c := cursor{Walker: w, mem: start.Memory, cross: start.Switch, guide: start.Guide}
-	c.enter(&frame{regs: start.Regs, exact: !start.Returning, foundBy: stack.ByRegisters})
+	c := w.begin(&start)
 	first := len(steps)
 	var caller frame
 	var visited visited
 	for {
-		steps = append(steps, Step{
-			PC: w.arch.CodeAddress(c.site.PC), FoundBy: c.foundBy,
-			Exact: c.site.Exact || c.site.planted || c.site.isSignal(), Signal: c.site.isSignal(),
-			Guessed: c.guessed, SP: c.floor, FP: c.regs.Value(c.framePointer()),
-		})
+		steps = append(steps, c.current())
 		if end := c.step(&caller); end != onward {
 			return steps, end
 		}
@@ -173,6 +171,21 @@ func (w *Walker) Walk(steps []Step, start Start) ([]Step, stack.End) {
 			return steps, stack.Depth
 		}
 		c.enter(&caller)
+	}
+}
+
+// begin returns a cursor on the innermost frame.
+func (w *Walker) begin(start *Start) cursor {
+	c := cursor{Walker: w, mem: start.Memory, cross: start.Switch, guide: start.Guide}
+	c.enter(&frame{regs: start.Regs, exact: !start.Returning, foundBy: stack.ByRegisters})
+	return c
+}
+
+func (c *cursor) current() Step {
+	return Step{
+		PC: c.arch.CodeAddress(c.site.PC), FoundBy: c.foundBy,
+		Exact: c.site.Exact || c.site.planted || c.site.isSignal(), Signal: c.site.isSignal(),
+		Guessed: c.guessed, SP: c.floor, FP: c.regs.Value(c.framePointer()),
 	}
 }
 

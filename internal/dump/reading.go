@@ -91,6 +91,9 @@ func (r *reading) read(ctx context.Context, image *target.Target) error {
 		Listed:   func(tids []int) { r.update(func() { r.listed = tids }) },
 		Thread:   r.keepThread,
 	})
+	if err == nil {
+		err = r.explainCrash(ctx)
+	}
 	if err != nil || !withTasks || !image.HasTasks() {
 		return err
 	}

@@ -129,6 +129,12 @@ func (s *Space) Owner(addr uint64) *Module {
 	// Data follows code within a few mappings.
 	const maxAfterCode = 5
 	last := mappings.Index(addr)
+	// lld puts constants just before the code.
+	if next := last + 1; last >= 0 && next < len(mappings) && !mappings[last].Exec && mappings[last].Inode == mappings[next].Inode {
+		if m := s.At(mappings[next].Start); m != nil && addr >= m.Start {
+			return m
+		}
+	}
 	for i := last; i >= max(last-maxAfterCode, 0); i-- {
 		if !mappings[i].Exec {
 			continue

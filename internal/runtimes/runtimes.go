@@ -10,6 +10,7 @@
 //	Reading.Lead, Reading.Calls for each thread, once it runs again
 //	Recognize, NameCode         for what is new in that thread's stack
 //	Reading.Finish, or Notice   for that thread
+//	Crash                       once, for a core that has a fatal signal
 //	Tasks                       once, if the round wants them
 //	WaitOf                      for each thread, if waits are wanted
 //
@@ -21,10 +22,12 @@ package runtimes
 import (
 	"context"
 
+	"gostack/internal/crash"
 	"gostack/internal/module"
 	"gostack/internal/source"
 	"gostack/internal/target/trace"
 	"gostack/internal/waits"
+	"gostack/stack"
 	"gostack/walk"
 )
 
@@ -63,6 +66,9 @@ type Runtime interface {
 	// WaitOf says what a thread of the latest round waits on. All threads and
 	// tasks have been read by now, so their stacks can show who holds a lock.
 	WaitOf(tid int) ThreadWait
+	// Crash says why the process died, or returns nil if the runtime had no
+	// part in that. The first answer stands.
+	Crash(scene *crash.Scene) *stack.Crash
 }
 
 // A ThreadWait is what a runtime knows of a thread's wait. With the zero
@@ -138,3 +144,6 @@ func (Absent) Tasks(context.Context, func(Task)) error { return nil }
 
 // WaitOf implements Runtime.
 func (Absent) WaitOf(int) ThreadWait { return ThreadWait{} }
+
+// Crash implements Runtime.
+func (Absent) Crash(*crash.Scene) *stack.Crash { return nil }

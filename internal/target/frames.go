@@ -48,6 +48,10 @@ func (s *Session) appendNative(frames []stack.Frame, place *trace.Place, frame s
 		frame.Function = "<signal handler called>"
 		return append(frames, frame)
 	}
+	if place.Omitted > 0 {
+		frame.Function = fmt.Sprintf("[%d frames left out]", place.Omitted)
+		return append(frames, frame)
+	}
 	m := place.Module
 	if m == nil {
 		frame.Function = place.Name

@@ -43,6 +43,8 @@ type Target struct {
 	notesTaken int
 	// lastWaiting caches the latest answer of innermostFrames.
 	lastWaiting waitingStack
+	// bothEnds is set during CaptureEnds.
+	bothEnds bool
 }
 
 // Attach starts to read an image.
@@ -86,6 +88,12 @@ func (t *Target) TakeNotes() []string {
 
 // forget drops all that depends on which code is where.
 func (t *Target) forget() {
+	t.walker = walk.New(t.image.Arch(), t.space, t.walkOptions())
+	t.traces = trace.Table{}
+	t.recognized = map[*module.Module]bool{}
+}
+
+func (t *Target) walkOptions() walk.Options {
 	options := t.session.Walk
 	all := t.space.Mappings()
 	if t.image.Arch() == arch.ARM64 && len(all) > 0 {
@@ -93,9 +101,7 @@ func (t *Target) forget() {
 		const fewestBits = 39
 		options.AddressMask = 1<<max(bits.Len64(all[len(all)-1].End-1), fewestBits) - 1
 	}
-	t.walker = walk.New(t.image.Arch(), t.space, options)
-	t.traces = trace.Table{}
-	t.recognized = map[*module.Module]bool{}
+	return options
 }
 
 // mayRefresh keeps the reading of mappings to a fifth of our time.
@@ -127,8 +133,13 @@ func (t *Target) guard(read func()) bool {
 
 // walk walks a native stack. Its steps are valid until the next walk.
 func (t *Target) walk(start walk.Start) trace.Walk {
+	walkStack := t.walker.Walk
+	if t.bothEnds {
+		walkStack = t.walker.WalkEnds
+		start.Memory = source.NewWindow(t.image.Memory)
+	}
 	var end stack.End
-	if !t.guard(func() { t.steps, end = t.walker.Walk(t.steps[:0], start) }) {
+	if !t.guard(func() { t.steps, end = walkStack(t.steps[:0], start) }) {
 		a := t.image.Arch()
 		first := walk.Step{PC: a.CodeAddress(start.Regs.Value(a.PC)), FoundBy: stack.ByRegisters, Exact: !start.Returning}
 		t.steps = append(t.steps[:0], first)

@@ -4,7 +4,9 @@ package all
 
 import (
 	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/cxx"
 	"gostack/internal/runtimes/golang"
+	"gostack/internal/runtimes/libc"
 	"gostack/internal/runtimes/perfmap"
 )
 
@@ -13,5 +15,7 @@ func Plugs() []runtimes.Plug {
 	return []runtimes.Plug{
 		golang.New,
 		perfmap.New,
+		cxx.New,
+		libc.New,
 	}
 }

@@ -87,7 +87,7 @@ func (c *Core) Close() {
 
 // Process returns what the core says of the process as a whole.
 func (c *Core) Process() stack.Process {
-	return stack.Process{PID: c.pid, Name: c.name, Signal: c.signal(), Notes: slices.Concat(c.flaws, c.fileNotes())}
+	return stack.Process{PID: c.pid, Name: c.name, Args: c.commandLine(), Signal: c.signal(), Notes: slices.Concat(c.flaws, c.fileNotes())}
 }
 
 // Arch implements source.Memory.

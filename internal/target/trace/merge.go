@@ -19,7 +19,7 @@ type Walk struct {
 // split an interpreter's loop into several functions, or have it call itself.
 func merge(places []Place, found *Walk) []Place {
 	for _, s := range found.Steps {
-		places = append(places, Place{PC: s.PC, FoundBy: s.FoundBy, Exact: s.Exact, Signal: s.Signal, Guessed: s.Guessed})
+		places = append(places, Place{PC: s.PC, FoundBy: s.FoundBy, Exact: s.Exact, Signal: s.Signal, Guessed: s.Guessed, Omitted: s.Omitted})
 	}
 	var beyond []Call
 	for _, calls := range found.Calls {
@@ -45,7 +45,10 @@ func placeCalls(places []Place, steps []walk.Step, calls []Call) (beyond []Call)
 			continue
 		}
 		at = holder
-		places[at].Calls = append(places[at].Calls, calls[placed:i+1]...)
+		// Calls are left out with the native frames that run them.
+		if places[at].Omitted == 0 {
+			places[at].Calls = append(places[at].Calls, calls[placed:i+1]...)
+		}
 		placed = i + 1
 	}
 	return calls[placed:]

@@ -28,6 +28,8 @@ type Place struct {
 	FoundBy stack.Method
 	// Exact, Signal and Guessed are as in stack.Frame.
 	Exact, Signal, Guessed bool
+	// Omitted is as in stack.Frame. A place that has it is at no address.
+	Omitted int
 	// Module is nil for an address in generated code, or in no code at all.
 	Module *module.Module
 	// Name is what a runtime calls generated code.
@@ -59,7 +61,7 @@ func (p *Place) Lookup() uint64 {
 
 // Frame returns the native frame, without its function, file and line.
 func (p *Place) Frame() stack.Frame {
-	frame := stack.Frame{PC: stack.Address(p.PC), FoundBy: p.FoundBy, Exact: p.Exact, Signal: p.Signal, Guessed: p.Guessed}
+	frame := stack.Frame{PC: stack.Address(p.PC), FoundBy: p.FoundBy, Exact: p.Exact, Signal: p.Signal, Guessed: p.Guessed, Omitted: p.Omitted}
 	if p.Module != nil {
 		frame.Module = p.Module.Path
 		frame.Offset = stack.Address(p.PC - p.Module.Start)
