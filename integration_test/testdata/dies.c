@@ -12,7 +12,7 @@ static int is(const char *name) { return !strcmp(how, name); }
 
 KEEP int descend(int depth) { return depth < 0 ? 0 : descend(depth + 1) + balance; }
 
-KEEP int descend_to_null(int depth) { return depth == 5000 ? *nowhere : descend_to_null(depth + 1) + balance; }
+KEEP int descend_to_null(int depth) { return depth == 3000 ? *nowhere : descend_to_null(depth + 1) + balance; }
 
 KEEP int huge_frame(void) {
     volatile char buffer[64 << 20];
@@ -75,7 +75,7 @@ KEEP void settle(void) {
 int main(int argc UNUSED, char **argv) {
     char line[16];
     how = argv[1];
-    setrlimit(RLIMIT_STACK, &(struct rlimit){1 << 20, 1 << 20});
+    setrlimit(RLIMIT_STACK, &(struct rlimit){256 << 10, 256 << 10});
     say("ready");
     if (read(0, line, sizeof line) > 0) settle();
     AFTER;

@@ -66,9 +66,6 @@ func (in *invocation) readCore(ctx context.Context, session *target.Session) (*s
 		}
 	}
 	header := image.Process()
-	if in.noArgs {
-		header.Args = nil
-	}
 	result, failures := dump.Image(ctx, session, source.Image{Memory: image, Threads: image}, header, in.request())
 	if len(failures) > 0 {
 		return nil, failures[0].Err

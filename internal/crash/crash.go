@@ -21,7 +21,8 @@ const MaxMessage = 2048
 type Scene struct {
 	Signal *stack.Signal
 	Arch   *arch.Arch
-	Regs   arch.Regs
+	// ThreadPointer leads to its thread-local variables. It is 0 if that is not known.
+	ThreadPointer uint64
 	// Steps are its innermost frames, however few the user asked to see.
 	Steps    []walk.Step
 	Mappings source.Mappings

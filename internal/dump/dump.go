@@ -67,6 +67,9 @@ func Live(ctx context.Context, session *target.Session, pids []int, request Requ
 // Image dumps an image that is not live. What its source says of the process is in header.
 func Image(ctx context.Context, session *target.Session, image source.Image, header stack.Process, request Request) (*stack.Snapshot, []Failure) {
 	d := &dump{Request: request, session: session}
+	if request.NoArgs {
+		header.Args = nil
+	}
 	d.readings = []*reading{{dump: d, header: header}}
 	return d.run(ctx, func(r *reading, ctx context.Context) error {
 		attached, err := session.Attach(image)

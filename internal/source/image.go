@@ -72,6 +72,13 @@ type Threads interface {
 	Capture(ctx context.Context, plan *Plan) error
 }
 
+// Locals leads to the variables that each thread has for itself. The
+// Threads of a core implement it.
+type Locals interface {
+	// ThreadPointer returns the register by which a thread finds them, or 0.
+	ThreadPointer(tid int) uint64
+}
+
 // Kernel is the kernel's view of a live process.
 type Kernel interface {
 	// Proc returns its entry in /proc, which is valid until Suspend or Close.

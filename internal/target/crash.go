@@ -34,11 +34,13 @@ func (t *Target) Crash(ctx context.Context, signal *stack.Signal) *stack.Crash {
 // scene walks the thread that took the signal, whatever threads and depth the user chose.
 func (t *Target) scene(ctx context.Context, signal *stack.Signal) *crash.Scene {
 	scene := &crash.Scene{Signal: signal, Arch: t.image.Arch(), Mappings: t.space.Mappings(), Read: t.space.ReadAt}
+	if locals, known := t.image.Threads.(source.Locals); known {
+		scene.ThreadPointer = locals.ThreadPointer(signal.TID)
+	}
 	options := t.walkOptions()
 	options.Depth = sceneDepth
 	walker := walk.New(scene.Arch, t.space, options)
 	visit := func(raw *source.Thread) (again bool) {
-		scene.Regs = raw.Regs
 		start := walk.Start{Regs: raw.Regs, Memory: raw.Stack}
 		t.lead(t.hold(raw), &start)
 		t.guard(func() { scene.Steps, _ = walker.Walk(nil, start) })

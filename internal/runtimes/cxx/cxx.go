@@ -4,15 +4,16 @@
 package cxx
 
 import (
+	"debug/elf"
 	"slices"
 
 	"gostack/internal/arch"
 	"gostack/internal/crash"
 	"gostack/internal/format/decode"
+	"gostack/internal/module"
 	"gostack/internal/runtimes"
 	"gostack/internal/source"
 	"gostack/stack"
-	"gostack/walk"
 )
 
 type plug struct {
@@ -29,15 +30,16 @@ var terminators = []string{"_ZSt9terminatev", "__cxa_call_terminate", "__gxx_per
 
 // Crash implements runtimes.Runtime.
 func (p *plug) Crash(scene *crash.Scene) *stack.Crash {
-	i := slices.IndexFunc(scene.Steps, func(step walk.Step) bool {
-		name, _, _ := p.process.Space().Function(step.PC - 1)
-		return slices.Contains(terminators, name)
-	})
-	if i < 0 {
+	library := p.terminating(scene)
+	if library == nil {
+		return nil
+	}
+	locals := library.File.Segment(elf.PT_TLS)
+	if locals == nil {
 		return nil
 	}
 	r := reader{scene}
-	thrown, found := r.current(r.candidates(i))
+	thrown, found := r.current(locals.MemSize)
 	if !found {
 		return nil
 	}
@@ -50,98 +52,90 @@ func (p *plug) Crash(scene *crash.Scene) *stack.Crash {
 	return result
 }
 
+// terminating returns the module that has libstdc++, if that is ending the process.
+func (p *plug) terminating(scene *crash.Scene) *module.Module {
+	space := p.process.Space()
+	for _, step := range scene.Steps {
+		if name, _, _ := space.Function(step.PC - 1); slices.Contains(terminators, name) {
+			return space.At(step.PC - 1)
+		}
+	}
+	return nil
+}
+
 // A reader reads the structures of the C++ ABI.
 type reader struct{ *crash.Scene }
 
-// candidates returns words that may point to the exception. The library's own
-// list of those being handled is thread-local, and a core does not say where
-// that is. But the functions from the terminator inwards have just handled the
-// exception, so its address is in their frames, in dead ones, or in a register.
-func (r reader) candidates(terminator int) []uint64 {
-	const deadFrames = 8 << 10
-	sp := r.Steps[0].SP
-	span := source.Span{Start: sp, End: r.Steps[min(terminator+2, len(r.Steps)-1)].SP}
-	if m := r.Mappings.Find(sp); m != nil {
-		span.Start -= min(deadFrames, sp-m.Start)
-	}
-	words := r.Words(span)
-	for register := range arch.Reg(arch.NumRegs) {
-		words = append(words, r.Regs.Value(register))
-	}
-	slices.Sort(words)
-	return slices.Compact(words)
-}
+// An exception is a thrown object with its std::type_info.
+type exception struct{ object, typeInfo uint64 }
 
-// An exception is one that is being handled.
-type exception struct {
-	// header is the address of its __cxa_exception, and enclosing that of the
-	// one that was being handled when it was caught.
-	header, enclosing uint64
-	object, typeInfo  uint64
-}
-
-// current returns the exception that was caught last, of those that some words
-// point to. It finds none if they leave a doubt.
-func (r reader) current(words []uint64) (exception, bool) {
-	var handled []exception
-	for _, word := range words {
-		if e, found := r.exceptionAt(word); found {
-			handled = append(handled, e)
+// current returns the exception that the thread caught last, as the library
+// does before it terminates. A thread-local variable without a name points to
+// it, so all blocks of those are searched, as far as the library's reaches.
+func (r reader) current(blockSize uint64) (exception, bool) {
+	found := map[exception]bool{}
+	var last exception
+	for _, block := range r.localBlocks() {
+		for _, word := range r.Words(source.Span{Start: block, End: block + blockSize}) {
+			if e, isException := r.exceptionAt(word); isException {
+				found[e] = true
+				last = e
+			}
 		}
 	}
-	const deepestNesting = 64
-	enclosing := map[uint64]bool{}
-	for _, e := range handled {
-		next := e.enclosing
-		for i := 0; i < deepestNesting && next != 0; i++ {
-			enclosing[next] = true
-			next = r.Word(next + enclosingWord*r.WordSize())
-		}
-	}
-	handled = slices.DeleteFunc(handled, func(e exception) bool { return enclosing[e.header] })
-	if len(handled) != 1 {
-		return exception{}, false
-	}
-	return handled[0], true
+	return last, len(found) == 1
 }
 
-// A __cxa_exception starts with the type, three functions, the enclosing
-// exception and a count of handlers. It ends with an _Unwind_Exception, which
-// starts with a class, and the thrown object follows it.
+// localBlocks returns where each module has the thread's variables. glibc lists
+// them in a vector of pairs, whose length is in the pair before its start.
+func (r reader) localBlocks() []uint64 {
+	const mostModules = 1024
+	word := r.WordSize()
+	vector := r.Word(r.ThreadPointer + word)
+	if r.Arch == arch.ARM64 {
+		vector = r.Word(r.ThreadPointer)
+	}
+	var blocks []uint64
+	for i := range min(r.Word(vector-2*word), mostModules) {
+		if block := r.Word(vector + (i+1)*2*word); r.Mappings.Find(block) != nil {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}
+
+// A __cxa_exception starts with the type. It ends with an _Unwind_Exception,
+// which starts with a class, and the thrown object follows it.
 const (
-	enclosingWord = 4
-	handlersWord  = 5
-	unwindSize    = 32
-
+	unwindSize = 32
 	// primaryClass is "GNUCC++\0". An exception of the dependentClass comes from
 	// std::rethrow_exception, and has the object's address in place of the type.
 	primaryClass   = 0x474e5543432b2b00
 	dependentClass = primaryClass + 1
 )
 
-// headerSize returns the offset of the _Unwind_Exception in a __cxa_exception.
-func (r reader) headerSize() uint64 {
+// unwindOffset returns where a __cxa_exception has its _Unwind_Exception.
+func (r reader) unwindOffset() uint64 {
 	if r.WordSize() == 4 {
 		return 48
 	}
 	return 80
 }
 
-// exceptionAt reads the exception whose _Unwind_Exception is at an address.
-func (r reader) exceptionAt(unwind uint64) (exception, bool) {
-	class := decode.Uint(r.Bytes(unwind, 8), 0, 8)
-	if class != primaryClass && class != dependentClass {
+// exceptionAt reads the __cxa_exception at an address, if there is one.
+func (r reader) exceptionAt(header uint64) (exception, bool) {
+	if r.Mappings.Find(header) == nil {
 		return exception{}, false
 	}
-	e := exception{header: unwind - r.headerSize(), object: unwind + unwindSize}
-	// An exception that was handled long ago may still be in memory.
-	if handlers := decode.Uint(r.Bytes(e.header+handlersWord*r.WordSize(), 4), 0, 4); handlers == 0 {
+	size := r.unwindOffset() + unwindSize
+	var object uint64
+	switch decode.Uint(r.Bytes(header+r.unwindOffset(), 8), 0, 8) {
+	case primaryClass:
+		object = header + size
+	case dependentClass:
+		object = r.Word(header)
+	default:
 		return exception{}, false
 	}
-	if class == dependentClass {
-		e.object = r.Word(e.header)
-	}
-	e.enclosing = r.Word(e.header + enclosingWord*r.WordSize())
-	e.typeInfo = r.Word(e.object - unwindSize - r.headerSize())
-	return e, true
+	return exception{object: object, typeInfo: r.Word(object - size)}, true
 }

@@ -3,6 +3,8 @@
 package libc
 
 import (
+	"strings"
+
 	"gostack/internal/crash"
 	"gostack/internal/module"
 	"gostack/internal/runtimes"
@@ -23,8 +25,11 @@ func (p *plug) Crash(scene *crash.Scene) *stack.Crash {
 	for i := 1; i < len(scene.Steps); i++ {
 		callee, caller := scene.Steps[i-1].PC-1, scene.Steps[i].PC-1
 		// A program can survive an abort, so the message counts only while the
-		// library itself is calling that.
-		if name, _, _ := space.Function(callee); name == "abort" && space.At(caller) == space.At(callee) {
+		// library itself is calling that. In a static program, a reserved name shows so.
+		calleeName, _, _ := space.Function(callee)
+		callerName, _, _ := space.Function(caller)
+		ofLibrary := space.At(caller) == space.At(callee) && (callerName == "" || strings.HasPrefix(callerName, "_"))
+		if calleeName == "abort" && ofLibrary {
 			return abortMessage(scene, space.At(callee))
 		}
 	}

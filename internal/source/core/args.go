@@ -24,6 +24,9 @@ func (c *Core) commandLine() []string {
 	if len(args) > 0 && strings.HasPrefix(strings.Join(args, " "), noted) {
 		return args
 	}
+	if noted == "" {
+		return nil
+	}
 	args = strings.Fields(noted)
 	if len(c.args) >= argsSize-1 {
 		args = append(args, "...")

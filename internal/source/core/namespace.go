@@ -22,7 +22,7 @@ func (c *Core) findInnerIDs() map[int]int {
 	if !c.byDebugger || c.arch != arch.AMD64 {
 		return nil
 	}
-	const fsBase, selfAt, tidAt, highestID = 21, 0x10, 0x2d0, 1 << 22
+	const selfAt, tidAt, highestID = 0x10, 0x2d0, 1 << 22
 	ids, taken := map[int]int{}, map[uint64]bool{}
 	for i := range c.threads {
 		base := c.status(&c.threads[i], fsBase)

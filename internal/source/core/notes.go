@@ -53,6 +53,8 @@ type notes struct {
 type thread struct {
 	tid, signal int
 	registers   []byte
+	// pointer is its thread pointer, where that has a note of its own.
+	pointer uint64
 }
 
 // A fileRange is one entry of the NT_FILE note.
@@ -95,6 +97,8 @@ func (c *Core) readNotes() error {
 				return errors.New(kernelDump)
 			case owner == "GDB":
 				c.byDebugger = true
+			case owner == "LINUX":
+				c.readLinuxNote(kind, body, size)
 			case owner == "CORE" && !c.readNote(kind, body, size):
 				unusable++
 			}
