@@ -1,0 +1,3 @@
+module formatter
+
+go 1.19
