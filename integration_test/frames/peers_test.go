@@ -46,7 +46,7 @@ func steadyPair(t *testing.T, target *tb.Program, ours, theirs []string) (p *sta
 	tb.Eventually(t, "the stacks stand still", func() bool {
 		before := fixtures.EuStack(t, append(theirs, "-p", target.ID())...)
 		tb.AwaitAsleep(t, target.PID, 0)
-		p = tb.Dump(t, append(ours, target.ID())...)
+		p = tb.Dump(t, append(ours, "--native", target.ID())...)
 		peer = fixtures.EuStack(t, append(theirs, "-p", target.ID())...)
 		return len(peer) == len(p.Threads) && !slices.ContainsFunc(p.Threads, func(thread *stack.Thread) bool {
 			return thread.State != "sleeping" || !slices.Equal(before[thread.TID], peer[thread.TID])

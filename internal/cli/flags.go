@@ -49,6 +49,7 @@ func (s *settings) table() []flag {
 		{group: stackFlags, name: "thread", usage: "take only threads by id, or by a pattern for their name: `TID|REGEXP`; may be repeated", set: s.addThread},
 		{group: stackFlags, name: "depth", usage: "show at most `N` frames of a stack, not counting inlined ones; 0 for all (default: 1024)", set: number(&s.depth)},
 		choice(stackFlags, "unwind", "", "find callers by `METHOD`: auto, fp (frame pointers) or cfi (tables) (default: auto)", &s.unwind, "auto", "fp", "cfi"),
+		{group: stackFlags, name: "native", usage: "show no frames of interpreters or virtual machines", on: &s.native},
 		choice(stackFlags, "goroutines", "", "show goroutines `HOW`: grouped, all or none (default: grouped)", &s.goroutines, "grouped", "all", "none"),
 
 		choice(liveFlags, "stop", "", "stop `WHICH` threads: each on its own, all together, or none (default: each)", &s.stop, "each", "all", "none"),

@@ -44,6 +44,9 @@ func (s *settings) session() (*target.Session, error) {
 		Walk:    walk.Options{Depth: s.depth, Unwind: unwindModes[s.unwind]},
 		Symbols: s.symbols, Search: s.search,
 	}
+	if s.native {
+		options.Runtimes = all.Native()
+	}
 	options.Symbols.Delve = s.symbolizer == "delve"
 	if options.Symbols.Delve && s.symbols.NoLines {
 		return nil, misuse("--symbolizer delve reads DWARF, which --no-lines forbids; drop one of them")

@@ -35,7 +35,7 @@ type settings struct {
 
 	depth, kernelDepth             int
 	unwind, goroutines, stop, mode string
-	kernel                         bool
+	kernel, native                 bool
 	samplers                       []string
 	watch, deadline                time.Duration
 	deadlineSet                    bool

@@ -4,6 +4,7 @@ package all
 
 import (
 	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/cpython"
 	"gostack/internal/runtimes/cxx"
 	"gostack/internal/runtimes/golang"
 	"gostack/internal/runtimes/libc"
@@ -11,7 +12,17 @@ import (
 )
 
 // Plugs returns the runtimes in the order in which they are asked.
-func Plugs() []runtimes.Plug {
+func Plugs() []runtimes.Plug { return append(interpreters(), Native()...) }
+
+// interpreters returns the runtimes that add frames of their own, which --native leaves out.
+func interpreters() []runtimes.Plug {
+	return []runtimes.Plug{
+		cpython.New,
+	}
+}
+
+// Native returns the runtimes that only explain native code.
+func Native() []runtimes.Plug {
 	return []runtimes.Plug{
 		golang.New,
 		perfmap.New,

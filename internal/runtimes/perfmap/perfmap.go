@@ -18,7 +18,7 @@ import (
 )
 
 const hint = "generated code has no names; start node with --perf-basic-prof, or a JVM with -XX:+PreserveFramePointer " +
-	"and then run \"jcmd PID Compiler.perfmap\", or python with -X perf"
+	"and then run \"jcmd PID Compiler.perfmap\""
 
 const (
 	// maxRead bounds how much of a map is read at once: its end, which is newest.
