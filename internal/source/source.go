@@ -49,7 +49,7 @@ type Plan struct {
 	// must be quick.
 	Follow func(t *Thread)
 	// Instant, unless nil, runs while all threads are held, under StopAll.
-	Instant func()
+	Instant func(Standstill)
 	// Visit gets each thread once it runs again, and must not keep t.Stack.
 	// It returns true to have the thread captured once more.
 	Visit func(t *Thread) (again bool)

@@ -54,7 +54,7 @@ func (t *Target) hold(raw *source.Thread) readings {
 	return read
 }
 
-func (t *Target) instant() {
+func (t *Target) instant(source.Standstill) {
 	for _, r := range t.runtimes {
 		t.guard(r.Instant)
 	}

@@ -127,6 +127,9 @@ func (c *Core) Capture(ctx context.Context, plan *source.Plan) error {
 			c.visit(plan, &c.threads[i], memory)
 		}
 	}
+	if plan.Stop == source.StopAll && plan.Instant != nil {
+		plan.Instant(c.standstill())
+	}
 	return nil
 }
 

@@ -55,6 +55,7 @@ type thread struct {
 	registers   []byte
 	// pointer is its thread pointer, where that has a note of its own.
 	pointer uint64
+	vectors notePlace
 }
 
 // A fileRange is one entry of the NT_FILE note.
@@ -92,6 +93,7 @@ func (c *Core) readNotes() error {
 				break
 			}
 			at = body + padded(size)
+			c.noteVectors(kind, notePlace{at: body, size: size})
 			switch owner := cString(decode.Clip(head, headerSize, ownerSize)); {
 			case owner == "VMCOREINFO":
 				return errors.New(kernelDump)

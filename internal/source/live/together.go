@@ -84,7 +84,7 @@ func (g *group) capture(t *ptrace.Tracer) {
 		}
 	}
 	if g.plan.Instant != nil {
-		g.plan.Instant()
+		g.plan.Instant(standstill{group: g, tracer: t})
 	}
 	for _, m := range g.members {
 		if m.Capture == stack.InPlace {

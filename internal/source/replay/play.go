@@ -77,7 +77,7 @@ func (p player) Capture(ctx context.Context, plan *source.Plan) error {
 		}
 	}
 	if plan.Stop == source.StopAll && plan.Instant != nil {
-		plan.Instant()
+		plan.Instant(source.Recorded{Memory: p})
 	}
 	return nil
 }
