@@ -129,6 +129,10 @@ func (t *callTree) add(root int32, id int) int32 {
 func (t *callTree) addTotal(total *stack.Total) int32 {
 	thread := t.profile.Threads[total.Thread-1]
 	var node int32
+	// Folded stacks have no other place for their unit.
+	if event := t.profile.Event; event != "" {
+		node = t.child(node, t.name("["+event+" events]"))
+	}
 	if tags := thread.Of.Source.Tags; len(tags) > 0 {
 		node = t.child(node, t.name(pairs(tags)))
 	}

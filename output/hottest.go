@@ -55,7 +55,7 @@ func ProfileText(w io.Writer, profile *stack.Profile, options TextOptions) error
 	for i, g := range groups {
 		p.line()
 		if i == mostStacks && profile.Period > 0 {
-			p.line("and ", count(len(groups)-i, "more stack"), " with ", shareOf(all-shown, all), " of the samples; the other formats have them all")
+			p.line("and ", count(len(groups)-i, "more stack"), " with ", shareOf(all-shown, all), " of the ", unit(profile), "; the other formats have them all")
 			break
 		}
 		p.stackGroup(profile, g, all)
@@ -104,8 +104,12 @@ func (p *printer) hottest(tree *callTree, groups []*stackGroup, all int64) {
 	}
 	functions = slices.DeleteFunc(functions, func(f function) bool { return f.counted == nil })
 	slices.SortStableFunc(functions, func(a, b function) int { return cmp.Or(cmp.Compare(b.self, a.self), cmp.Compare(b.total, a.total)) })
-	p.line(p.paint(bold, "Hottest functions"), " (", strconv.FormatInt(all, 10), " samples):")
-	p.line("    self   total   samples  function")
+	p.line(p.paint(bold, "Hottest functions"), " (", strconv.FormatInt(all, 10), " ", unit(tree.profile), "):")
+	if tree.profile.Event == "" {
+		p.line("    self   total   samples  function")
+	} else {
+		p.line("    self   total    events  function")
+	}
 	for _, f := range functions[:min(len(functions), mostFunctions)] {
 		p.line(fmt.Sprintf("%8s%8s%10d  ", shareOf(f.self, all), shareOf(f.total, all), f.self), p.paint(green, f.name))
 	}
@@ -125,11 +129,7 @@ func (p *printer) stackGroup(profile *stack.Profile, g *stackGroup, all int64) {
 	if len(threads) > 1 {
 		who += " and " + count(len(threads)-1, "other")
 	}
-	samples := strconv.FormatInt(g.count, 10) + " samples"
-	if g.count == 1 {
-		samples = "1 sample"
-	}
-	p.line(p.paint(bold, samples+", "+shareOf(g.count, all)), " (", who, "):")
+	p.line(p.paint(bold, amount(profile, g.count)+", "+shareOf(g.count, all)), " (", who, "):")
 	p.shares(doing, g.count)
 	p.shares(labels, g.count)
 	p.commonFrames(profile, heaviest(stacks))

@@ -35,6 +35,8 @@ type pageData struct {
 	StepS   float64   `json:"step"`
 	PeriodS float64   `json:"period"`
 	FromS   float64   `json:"from"`
+	// Unit is what the counts are of, in the plural.
+	Unit string `json:"unit"`
 }
 
 type pageThread struct {
@@ -66,7 +68,10 @@ func HTML(w io.Writer, p *stack.Profile) error {
 func newPageData(p *stack.Profile) *pageData {
 	d := &pageData{
 		Facts: []string{}, Threads: []pageThread{}, States: []string{}, Totals: []int64{}, Spans: [][]int64{},
-		StepS: p.Step.Seconds(), PeriodS: p.Period.Seconds(),
+		StepS: p.Step.Seconds(), Unit: unit(p),
+	}
+	if p.Event == "" {
+		d.PeriodS = p.Period.Seconds()
 	}
 	d.describe(p)
 	tree, states := newCallTree(p), map[string]int64{}

@@ -23,7 +23,7 @@ let counts, root, rows = [], lanes = [];
 
 const percent = (part, whole) => (whole ? 100 * part / whole : 0).toFixed(1) + "%";
 const seconds = s => Number(s.toFixed(s < 100 ? 3 : 1)) + "s";
-const samples = n => n.toLocaleString("en") + (n === 1 ? " sample" : " samples");
+const samples = n => n.toLocaleString("en") + " " + (n === 1 ? data.unit.slice(0, -1) : data.unit);
 const timeAt = span => data.from + span * data.step;
 
 // The flame graph

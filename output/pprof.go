@@ -2,6 +2,7 @@ package output
 
 import (
 	"bufio"
+	"cmp"
 	"compress/gzip"
 	"encoding/binary"
 	"io"
@@ -84,7 +85,8 @@ func (w *pprofWriter) text(s string) uint64 {
 
 func (w *pprofWriter) header() {
 	valueType := func(kind, unit string) message { return message{}.number(1, w.text(kind)).number(2, w.text(unit)) }
-	w.part(pprofSampleType, valueType("samples", "count"))
+	counted := valueType(cmp.Or(w.Event, "samples"), "count")
+	w.part(pprofSampleType, counted)
 	kind := stack.CPU
 	var durationUS int64
 	for i, source := range w.Sources {
@@ -99,15 +101,18 @@ func (w *pprofWriter) header() {
 			w.put(message{}.number(pprofComment, w.text(line)))
 		}
 	}
-	if w.Period == 0 {
-		w.part(pprofPeriodType, valueType("samples", "count"))
-		w.put(message{}.number(pprofPeriod, 1))
+	if !w.ofTime() {
+		w.part(pprofPeriodType, counted)
+		w.put(message{}.number(pprofPeriod, 1).number(pprofDuration, uint64(1000*durationUS)))
 		return
 	}
 	w.part(pprofSampleType, valueType(string(kind), "nanoseconds"))
 	w.part(pprofPeriodType, valueType(string(kind), "nanoseconds"))
 	w.put(message{}.number(pprofPeriod, uint64(w.Period)).number(pprofDuration, uint64(1000*durationUS)))
 }
+
+// ofTime reports whether each count stands for a length of time.
+func (w *pprofWriter) ofTime() bool { return w.Period > 0 && w.Event == "" }
 
 // mappings puts executables first, since pprof takes the first for the program.
 func (w *pprofWriter) mappings() {
@@ -173,7 +178,7 @@ func (w *pprofWriter) sample(total *stack.Total) {
 		locations = binary.AppendUvarint(locations, w.end(s.End))
 	}
 	counts := binary.AppendUvarint(nil, uint64(total.Count))
-	if w.Period > 0 {
+	if w.ofTime() {
 		counts = binary.AppendUvarint(counts, uint64(total.Count)*uint64(w.Period))
 	}
 	m := message{}.bytes(locationIDs, locations).bytes(values, counts)

@@ -30,7 +30,7 @@ func sourceTitle(s *stack.Source) string {
 	if s.FromUS > 0 {
 		length += " from " + microseconds(s.FromUS) + " on"
 	}
-	return fmt.Sprintf("Profile of %s (%s mode, %g Hz, %s)", title, Escape(string(s.Mode)), s.Rate, length)
+	return fmt.Sprintf("Profile of %s (%s, %s)", title, trigger(&s.Header), length)
 }
 
 func processName(p *stack.Profiled) string {
@@ -57,6 +57,7 @@ func Sampling(s *stack.Summary) string {
 	if s.GoroutineTicks > 0 && s.DurationUS > 0 {
 		text += fmt.Sprintf("; goroutines read at %d of them (%.1f Hz)", s.GoroutineTicks, 1e6*float64(s.GoroutineTicks)/float64(s.DurationUS))
 	}
+	text += lossesText(&s.Losses)
 	if s.CutOff {
 		text += "; cut off before its end"
 	}
@@ -67,6 +68,9 @@ func Sampling(s *stack.Summary) string {
 func sourceFacts(s *stack.Source) (lines []string) {
 	if s.Mode != stack.Once {
 		lines = append(lines, "Sampling: "+Sampling(&s.Summary))
+	}
+	if s.Engine != "" {
+		lines = append(lines, "Engine: "+Engine(&s.Header))
 	}
 	if len(s.Tags) > 0 {
 		lines = append(lines, "Tags: "+pairs(s.Tags))

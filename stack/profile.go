@@ -27,6 +27,17 @@ const (
 	Wall Mode = "wall"
 	CPU  Mode = "cpu"
 	Once Mode = "dump"
+	// Events samples at every so many of some event, and so says nothing of time.
+	Events Mode = "events"
+)
+
+// An Engine is a way to sample running threads.
+type Engine string
+
+// The engines.
+const (
+	Ptrace Engine = "ptrace"
+	Perf   Engine = "perf"
 )
 
 // A Header says where, when and how a profile was taken.
@@ -38,6 +49,13 @@ type Header struct {
 	Tags map[string]string `json:"tags"`
 	// FromUS is where a window that was cut from a longer profile starts.
 	FromUS int64 `json:"from_us,omitempty"`
+	// Engine is the one that the profile began with, and EngineReason says why, if gostack chose it.
+	Engine       Engine `json:"engine,omitempty"`
+	EngineReason string `json:"engine_reason,omitempty"`
+	// Event is what a profile in Events mode counts. Every is how many of them
+	// there are to a sample, or 0 if that varies.
+	Event string `json:"event,omitempty"`
+	Every int64  `json:"every,omitempty"`
 }
 
 // Period returns the mean time between ticks, or 0 for a dump.
@@ -103,6 +121,18 @@ type Tick struct {
 	Samples        []Sample `json:"samples,omitempty"`
 	// Same has ascending ranges of tracks, first and last, whose latest sample still holds.
 	Same [][2]int `json:"same,omitempty"`
+	Losses
+}
+
+// Losses count what perf events did not show.
+type Losses struct {
+	// Lost samples were dropped by the kernel, because its buffer was full.
+	Lost int64 `json:"lost,omitempty"`
+	// Unseen samples were due, but no stack was to be had: the thread was in the
+	// kernel, where we may not sample, or it ran or slept too briefly.
+	Unseen int64 `json:"unseen,omitempty"`
+	// Cut samples lack their outer frames, which were beyond the copy of the stack.
+	Cut int64 `json:"cut,omitempty"`
 }
 
 // A Sample is where a thread was, or some goroutines were.
@@ -114,7 +144,8 @@ type Sample struct {
 	Wait    string            `json:"wait,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	// Goroutines is how many the sample stands for. They are read at a rate of
-	// their own, so Weight replaces the tick's. Both are 0 for a thread.
+	// their own, so Weight replaces the tick's. Both are 0 for a thread,
+	// except in Events mode, where Weight is the number of events.
 	Goroutines int64 `json:"goroutines,omitempty"`
 	Weight     int64 `json:"weight,omitempty"`
 }
@@ -143,6 +174,7 @@ type Summary struct {
 	GoroutineTicks int64 `json:"goroutine_ticks,omitempty"`
 	// CutOff is set when the profiler was killed before it could finish.
 	CutOff bool `json:"cut_off,omitempty"`
+	Losses
 }
 
 // A Profile is the sum of some profiles and dumps. In each of its lists, the
@@ -156,6 +188,8 @@ type Profile struct {
 	Totals    []Total
 	// Period is the time that a count of 1 stands for, or 0 if there are only dumps.
 	Period time.Duration
+	// Event, unless "", is what the counts are of. Period is then only the length of a tick.
+	Event string
 	// Timeline divides the totals into spans of length Step, from each source's start.
 	Timeline [][]Share
 	Step     time.Duration

@@ -216,16 +216,18 @@ func (s *Sum) addGauges(g *stack.Gauges) {
 }
 
 // Profile ends the sum. Counts become periods of the fastest source, so that
-// equal times weigh the same whatever their rates.
+// equal times weigh the same whatever their rates. Counts of events stay as they
+// are: the caller must have added only sources with the same Event.
 func (s *Sum) Profile() *stack.Profile {
 	p := &s.profile
 	for _, source := range p.Sources {
+		p.Event = source.Event
 		if period := source.Period(); period > 0 {
 			p.Period = min(cmp.Or(p.Period, period), period)
 		}
 	}
 	scaled := func(total int, count int64) int64 {
-		if period := p.Threads[p.Totals[total].Thread-1].Of.Source.Period(); period > p.Period {
+		if period := p.Threads[p.Totals[total].Thread-1].Of.Source.Period(); period > p.Period && p.Event == "" {
 			return int64(math.Round(float64(count) * float64(period) / float64(p.Period)))
 		}
 		return count

@@ -15,6 +15,9 @@ func Count(s *stack.Summary, t *stack.Tick) {
 	s.Missed += t.Missed
 	s.PauseUS += t.PauseUS
 	s.LongestPauseUS = max(s.LongestPauseUS, t.LongestPauseUS)
+	s.Lost += t.Lost
+	s.Unseen += t.Unseen
+	s.Cut += t.Cut
 	if slices.ContainsFunc(t.Samples, func(s stack.Sample) bool { return s.Goroutines > 0 }) {
 		s.GoroutineTicks++
 	}

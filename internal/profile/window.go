@@ -15,6 +15,7 @@ type Window struct {
 	// startUS is where the profile starts, and firstUS where its window does.
 	startUS, firstUS int64
 	periodUS         float64
+	ofEvents         bool
 	summary          stack.Summary
 	// unsent has each track's latest sample, if that was left out.
 	unsent map[int]stack.Sample
@@ -37,6 +38,7 @@ func (w *Window) Add(r *stack.Record) {
 		w.periodUS = 1e6 / r.Profile.Rate
 		w.summary = stack.Summary{}
 		w.unsent = map[int]stack.Sample{}
+		w.ofEvents = r.Profile.Mode == stack.Events
 		r.Profile.FromUS = w.firstUS
 	case r.Gauges != nil && (r.Gauges.AtUS < w.fromUS || r.Gauges.AtUS >= w.toUS):
 		return
@@ -72,7 +74,7 @@ func (w *Window) keep(t *stack.Tick) bool {
 		w.restate(t)
 	}
 	// A sample stands for time before it, which must lie in the window too.
-	if w.fromUS > w.startUS {
+	if w.fromUS > w.startUS && !w.ofEvents {
 		most := 1 + int64(float64(t.AtUS-w.fromUS)/w.periodUS)
 		t.Weight = min(t.Weight, most)
 		t.Missed = min(t.Missed, most-1)

@@ -99,8 +99,11 @@ func (c *checker) check(r *stack.Record) error {
 
 func (c *checker) checkHeader(h *stack.Header) error {
 	c.header = *h
-	if h.Mode != stack.Wall && h.Mode != stack.CPU {
+	if h.Mode != stack.Wall && h.Mode != stack.CPU && h.Mode != stack.Events {
 		return fmt.Errorf("%.40q is not a mode", h.Mode)
+	}
+	if (h.Mode == stack.Events) != (h.Event != "") {
+		return errors.New(`the mode "events" and the field "event" must come together`)
 	}
 	if h.Rate < 0.001 || h.Rate > 10000 {
 		return fmt.Errorf("rate_hz is %g, and must be from 0.001 to 10000", h.Rate)
@@ -124,7 +127,8 @@ func (c *checker) checkStack(s *stack.Path) error {
 
 func (c *checker) checkTick(t *stack.Tick) error {
 	err := cmp.Or(within("at_us", t.AtUS, c.header.FromUS+c.summary.DurationUS, maxTimeUS),
-		within("weight", t.Weight, 1, maxCount), within("missed", t.Missed, 0, maxTimeUS))
+		within("weight", t.Weight, 1, maxCount), within("missed", t.Missed, 0, maxTimeUS),
+		within("lost", t.Lost, 0, maxTimeUS), within("unseen", t.Unseen, 0, maxTimeUS), within("cut", t.Cut, 0, maxTimeUS))
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ type Batch struct {
 // Add appends an event.
 func (b *Batch) Add(e Event) { b.Events = append(b.Events, e) }
 
-// An Event is one of Exec, Exit, Tick, Gauges and Note.
+// An Event is one of Exec, Exit, Tick, Sample, Gauges and Note.
 type Event interface{ record(*Recorder) }
 
 // A ThreadID names a thread. With TID 0 it names a process, or its tasks.
@@ -39,7 +39,8 @@ type Tick struct {
 	Standing []ThreadID
 }
 
-// A Sample is a stack before it has names.
+// A Sample is a stack before it has names. As an event of its own it belongs to
+// the next tick, by when its thread may have exited or run another program.
 type Sample struct {
 	// Sample has the state and the details. The recorder sets Thread and Stack.
 	stack.Sample

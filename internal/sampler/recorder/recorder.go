@@ -29,6 +29,8 @@ type Recorder struct {
 	tracks  tracks
 	catalog *profile.Catalog
 	summary stack.Summary
+	// samples are those of the next tick.
+	samples []stack.Sample
 
 	// stacks and olderStacks cache the ids of traces, each for cachePeriod. A
 	// trace keeps its files mapped, so those of ended processes must not stay.
@@ -108,15 +110,20 @@ func (e Gauges) record(r *Recorder) {
 	r.emit(&stack.Record{Gauges: &g})
 }
 
+func (e *Sample) record(r *Recorder) {
+	sample := e.Sample
+	sample.Thread = r.tracks.of(e)
+	sample.Stack = r.stackID(e)
+	r.samples = append(r.samples, sample)
+}
+
 func (e *Tick) record(r *Recorder) {
-	tick := e.Tick
 	for i := range e.Taken {
-		taken := &e.Taken[i]
-		sample := taken.Sample
-		sample.Thread = r.tracks.of(taken)
-		sample.Stack = r.stackID(taken)
-		tick.Samples = append(tick.Samples, sample)
+		e.Taken[i].record(r)
 	}
+	tick := e.Tick
+	tick.Samples = r.samples
+	r.samples = nil
 	var same []int
 	for _, thread := range e.Standing {
 		// The thread's only sample may have been in a tick that was dropped.

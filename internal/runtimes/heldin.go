@@ -1,0 +1,6 @@
+package runtimes
+
+import "gostack/internal/module"
+
+// HeldIn implements Runtime.
+func (Absent) HeldIn(*module.Module) string { return "" }

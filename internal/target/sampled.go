@@ -1,0 +1,81 @@
+package target
+
+import (
+	"gostack/internal/arch"
+	"gostack/internal/module"
+	"gostack/internal/runtimes"
+	"gostack/internal/source"
+	"gostack/internal/target/trace"
+	"gostack/stack"
+	"gostack/walk"
+)
+
+// This file walks samples that the kernel took. Their threads were never held,
+// so the runtimes only name generated code, and say what a sample cannot show.
+
+// BeginSamples announces that some samples follow. Call it now and then.
+func (t *Target) BeginSamples() {
+	t.traces.Trim()
+	t.used = t.used[:0]
+	for _, r := range t.runtimes {
+		t.guard(func() { r.Begin(runtimes.Round{Repeated: true}) })
+	}
+}
+
+// Remap takes note that the source's mappings have changed.
+func (t *Target) Remap() { t.refresh() }
+
+// Release lets go of the files of a target that no Process owns.
+func (t *Target) Release() { t.space.Close() }
+
+// WalkSample walks a copy of a stack, and starts to name its frames.
+func (t *Target) WalkSample(regs *arch.Regs, copied *source.Copy) *trace.Trace {
+	found := t.walk(walk.Start{Regs: *regs, Memory: copied})
+	return t.share(&found)
+}
+
+// ShareChain returns the trace of addresses that the kernel found by frame
+// pointers, innermost first. Code without a frame pointer sends the kernel
+// astray, so the trace ends before the first address that is in no code.
+func (t *Target) ShareChain(chain []uint64, end stack.End) *trace.Trace {
+	t.steps = append(t.steps[:0], walk.Step{PC: chain[0], FoundBy: stack.ByRegisters, Exact: true})
+	for _, pc := range chain[1:] {
+		if len(t.steps) == t.session.Walk.Depth {
+			end = stack.Depth
+			break
+		}
+		if !t.space.Executable(pc) {
+			end = stack.BadFramePointer
+			break
+		}
+		t.steps = append(t.steps, walk.Step{PC: t.image.Arch().CodeAddress(pc), FoundBy: stack.ByFramePointer})
+	}
+	return t.share(&trace.Walk{Steps: t.steps, End: end})
+}
+
+// HeldIn returns the name of a runtime in a module whose frames only a held
+// thread shows, or "".
+func (t *Target) HeldIn(m *module.Module) string {
+	name := ""
+	for i := 0; m != nil && m.File != nil && i < len(t.runtimes) && name == ""; i++ {
+		if r, ok := t.runtimes[i].(interface{ HeldIn(*module.Module) string }); ok {
+			t.guard(func() { name = r.HeldIn(m) })
+		}
+	}
+	return name
+}
+
+// Loaded returns the modules that have code in the process, in order of address.
+func (t *Target) Loaded() []*module.Module {
+	var modules []*module.Module
+	for _, mapping := range t.space.Mappings() {
+		var m *module.Module
+		if mapping.Exec {
+			t.guard(func() { m = t.space.At(mapping.Start) })
+		}
+		if m != nil && m.File != nil && (len(modules) == 0 || modules[len(modules)-1].File != m.File) {
+			modules = append(modules, m)
+		}
+	}
+	return modules
+}
