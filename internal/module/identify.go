@@ -61,6 +61,10 @@ func (s *Space) fromFile(mappings source.Mappings, i int, h *header) *Module {
 	if errors.Is(problem, errHoldsNoELF) {
 		return nil
 	}
+	if file == nil && h == nil && s.recorded() != nil {
+		s.loadRecorded(module, code, problem)
+		return module
+	}
 	if file == nil {
 		file = s.substitute(module, h)
 		if file == nil || !file.OnDisk() {

@@ -81,6 +81,8 @@ func (o *opening) try(c source.Candidate) bool {
 		o.problem = fmt.Errorf("cannot read it: %w", err)
 	case o.header == nil && c.Same, o.header != nil && o.header.matches(f, c.Same && m.SameFile(o.header.mapping)):
 		o.found, o.offset, o.problem = f, offset, nil
+	case o.header == nil && o.recorded() != nil:
+		o.problem = errOther
 	case o.header == nil && !c.Presumed:
 		o.problem = errNoHeader
 	case o.header == nil && o.mappings.Fits(o.index, f.File, offset, o.source.ReadAt):

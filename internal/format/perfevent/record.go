@@ -86,6 +86,8 @@ type Mapping struct {
 	// A Mmap2 has either Device and Inode, or BuildID in hex. A Mmap has neither.
 	Device, Inode uint64
 	BuildID       string
+	// Generation tells apart the files that have had one inode in turn. It may be 0.
+	Generation uint64
 	// Path is as the kernel gives it, such as "//anon" or "/bin/sh (deleted)".
 	Path string
 }
@@ -196,7 +198,7 @@ func decodeMapping(c *decode.Cursor, kind Kind, misc uint64) Mapping {
 	} else {
 		m.Device = unix.Mkdev(uint32(c.Uint(4)), uint32(c.Uint(4)))
 		m.Inode = c.Uint(8)
-		c.Skip(8) // The inode's generation.
+		m.Generation = c.Uint(8)
 	}
 	rights := c.Uint(4)
 	m.Read = rights&unix.PROT_READ != 0
