@@ -11,3 +11,11 @@ type Leak struct {
 	Frames    []Frame `json:"frames"`
 	CreatedBy *Frame  `json:"created_by,omitempty"`
 }
+
+// A LeakSearch is a search for leaks that came to a verdict, which may be that there are none.
+type LeakSearch struct {
+	// PauseUS is how long all threads were held for it, in all. It is 0 for a core.
+	PauseUS int64 `json:"pause_us"`
+	// CopiedBytes is the size of the memory that may hold pointers.
+	CopiedBytes uint64 `json:"copied_bytes"`
+}

@@ -44,6 +44,7 @@ type Process struct {
 	Goroutines []*Goroutine `json:"goroutines"`
 	Tasks      []*TaskGroup `json:"tasks,omitempty"`
 	Leaks      []Leak       `json:"leaks,omitempty"`
+	LeakSearch *LeakSearch  `json:"leak_search,omitempty"`
 	// AllThreads, AllGoroutines and AllTasks are how many the process has. They
 	// are set if only some were chosen for the dump.
 	AllThreads    int      `json:"all_threads,omitempty"`

@@ -13,6 +13,7 @@
 //	Crash                       once, for a core that has a fatal signal
 //	Tasks                       once, if the round wants them
 //	WaitOf                      for each thread, if waits are wanted
+//	Leaks                       once, after all else, if leaks are wanted
 //
 // Hold may be called from several goroutines at once, and beside any other
 // method. All the others are called one at a time. Every call is under
@@ -69,6 +70,10 @@ type Runtime interface {
 	// WaitOf says what a thread of the latest round waits on. All threads and
 	// tasks have been read by now, so their stacks can show who holds a lock.
 	WaitOf(tid int) ThreadWait
+	// Leaks finds the tasks that can never wake, by one instant of the whole
+	// process. It returns the bytes that it copied, or 0 if it cannot tell for any
+	// process. The error tells the user why there is no verdict on this one.
+	Leaks(ctx context.Context, search LeakSearch) (copied uint64, err error)
 	// Crash says why the process died, or returns nil if the runtime had no
 	// part in that. The first answer stands.
 	Crash(scene *crash.Scene) *stack.Crash

@@ -102,17 +102,30 @@ func (c cgroup) throttled() (note string, limiting bool) {
 	return fmt.Sprintf("has been throttled by its CPU limit in %d of %d periods", throttled, periods), true
 }
 
-func (c cgroup) shortOfMemory() (note string, limiting bool) {
-	const unlimited, mebibyte = 1 << 60, 1 << 20
-	limit := c.number("memory.high", "memory.max", "memory.limit_in_bytes")
-	if limit == 0 || limit >= unlimited {
-		return "", false
+// memoryLimit returns 0 if the group has none.
+func (c cgroup) memoryLimit() uint64 {
+	const unlimited = 1 << 60
+	if limit := c.number("memory.high", "memory.max", "memory.limit_in_bytes"); limit < unlimited {
+		return limit
 	}
-	// Page cache fills any limit, and is given up without harm.
+	return 0
+}
+
+// memoryUsed leaves out page cache, which fills any limit and is given up without harm.
+func (c cgroup) memoryUsed() uint64 {
 	stat := c.fields("memory.stat")
 	cache := max(stat.Number("inactive_file")+stat.Number("active_file"), stat.Number("total_inactive_file")+stat.Number("total_active_file"))
 	used := c.number("memory.current", "memory.usage_in_bytes")
-	used -= min(used, cache)
+	return used - min(used, cache)
+}
+
+func (c cgroup) shortOfMemory() (note string, limiting bool) {
+	const mebibyte = 1 << 20
+	limit := c.memoryLimit()
+	if limit == 0 {
+		return "", false
+	}
+	used := c.memoryUsed()
 	_, pressure, _ := strings.Cut(c.fields("memory.pressure").Get("some"), "avg10=")
 	pressure, _, _ = strings.Cut(pressure, " ")
 	if stalled, _ := strconv.ParseFloat(pressure, 64); used < limit/10*9 && stalled < 10 {

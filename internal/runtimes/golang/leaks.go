@@ -1,0 +1,31 @@
+package golang
+
+import (
+	"context"
+
+	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/golang/leaks"
+)
+
+// Leaks implements runtimes.Runtime.
+func (p *plug) Leaks(ctx context.Context, search runtimes.LeakSearch) (copied uint64, err error) {
+	current := p.view.Load()
+	if current == nil {
+		return 0, p.failure
+	}
+	leaked, copied, err := leaks.Find(ctx, current.Runtime, p.process.Image(), search)
+	if err != nil {
+		return 0, err
+	}
+	// These goroutines cannot move, so they are read as any others are, while the process runs.
+	p.onThreads = nil
+	s := newScan(p, current, search.Each)
+	s.read(ctx, leaked)
+	for pass := 0; pass < maxRereads && len(s.moving) > 0; pass++ {
+		s.reread(ctx, pass)
+	}
+	for i := range s.moving {
+		s.giveUp(&s.moving[i])
+	}
+	return copied, ctx.Err()
+}
