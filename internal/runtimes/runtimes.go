@@ -50,9 +50,10 @@ type Runtime interface {
 	// It may add memory to t.Stack. It returns nil for a thread that the runtime
 	// does not know. It must not call Process, apart from its Image.
 	Hold(t *source.Thread) Reading
-	// NeedsHold reports whether the runtime has found frames that only Hold can
-	// read. A sample that is no more than a copy of the stack would lack them.
-	NeedsHold() bool
+	// HeldIn returns the runtime's name if a module has it, and its frames can be
+	// read only from a held thread, or else "". A sampled process may be long
+	// gone, so it must go by the module's file alone.
+	HeldIn(m *module.Module) string
 	// Instant reads what must be from the moment at which all threads are held.
 	Instant()
 	// Notice shows the runtime the stack of a thread for which Hold returned
@@ -135,8 +136,8 @@ func (Absent) Begin(Round) {}
 // Hold implements Runtime.
 func (Absent) Hold(*source.Thread) Reading { return nil }
 
-// NeedsHold implements Runtime.
-func (Absent) NeedsHold() bool { return false }
+// HeldIn implements Runtime.
+func (Absent) HeldIn(*module.Module) string { return "" }
 
 // Instant implements Runtime.
 func (Absent) Instant() {}

@@ -58,9 +58,7 @@ func (t *Target) ShareChain(chain []uint64, end stack.End) *trace.Trace {
 func (t *Target) HeldIn(m *module.Module) string {
 	name := ""
 	for i := 0; m != nil && m.File != nil && i < len(t.runtimes) && name == ""; i++ {
-		if r, ok := t.runtimes[i].(interface{ HeldIn(*module.Module) string }); ok {
-			t.guard(func() { name = r.HeldIn(m) })
-		}
+		t.guard(func() { name = t.runtimes[i].HeldIn(m) })
 	}
 	return name
 }

@@ -154,8 +154,13 @@ func (p *plug) Notice(_ int, walked *trace.Trace) bool {
 	return started
 }
 
-// NeedsHold implements runtimes.Runtime.
-func (p *plug) NeedsHold() bool { return !p.refused && p.python.Load() != nil }
+// HeldIn implements runtimes.Runtime.
+func (p *plug) HeldIn(m *module.Module) string {
+	if exports(m, "Py_RunMain") {
+		return "Python"
+	}
+	return ""
+}
 
 // isIn reports whether a stack points into the interpreter.
 func (p *plug) isIn(walked *trace.Trace) bool {
