@@ -106,6 +106,10 @@ type comparison struct {
 func (c *comparison) add(t *testing.T, p *stack.Process, ours, theirs [][]stack.Frame) {
 	t.Helper()
 	for i, group := range theirs {
+		// It shows a function twice if the compiler split it and inlined the part again.
+		if last := len(group) - 1; last > 0 && group[last].Function == group[last-1].Function {
+			group = group[:last]
+		}
 		if i >= len(ours) || ours[i][0].PC != group[0].PC || len(ours[i]) < len(group) {
 			t.Fatalf("eu-stack has %+v, which is not in %+v", group, ours)
 		}

@@ -260,7 +260,7 @@ func TestReusedPIDIsNotTakenForTheTarget(t *testing.T) {
 	script := `"$1" 1 1 <&3 >/dev/null & target=$!
 until [ -e /proc/$target/task/$((target+1)) ]; do :; done
 "$0" -f json --watch 2 $target & dump=$!
-until ls -l /proc/$dump/fd | grep -q libc; do :; done
+until grep -q /crowd /proc/$dump/maps || [ ! -e /proc/$dump ]; do :; done
 kill $target; wait $target
 until [ "$!" = $target ]; do echo $((target-1)) >/proc/sys/kernel/ns_last_pid; sleep 100 & done
 wait $dump`

@@ -1,5 +1,13 @@
-// Names for the lookup of symbols: built with -rdynamic, all but one are exported.
-int shown = 1, shown_too = 2;
-__attribute__((visibility("hidden"))) int hidden = 3;
+// A library whose one exported name runs past the first page of the file.
+#include "fixture.h"
 
-int main(void) { return shown + shown_too + hidden; }
+#define TWICE(text) text text
+#define LONG TWICE(TWICE(TWICE(TWICE(TWICE(TWICE(TWICE(TWICE(TWICE("_and_on_and_on")))))))))
+
+void block(void) __asm__("block" LONG);
+
+__attribute__((constructor)) void block(void) {
+    say("ready");
+    pause();
+    AFTER;
+}

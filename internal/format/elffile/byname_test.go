@@ -14,7 +14,7 @@ import (
 func TestSymbolsAreFoundByNameThroughEitherHashTable(t *testing.T) {
 	for _, style := range []string{"gnu", "sysv"} {
 		path := filepath.Join(t.TempDir(), "exports")
-		testbed.Finish(t, exec.Command(testbed.Tool(t, "gcc"), "-rdynamic", "-Wl,--hash-style="+style, "-o", path, testbed.Fixture("exports.c"))).OK(t)
+		testbed.Finish(t, exec.Command(testbed.Tool(t, "gcc"), "-rdynamic", "-Wl,--hash-style="+style, "-o", path, testbed.Fixture("byname.c"))).OK(t)
 		data, err := os.ReadFile(path)
 		testbed.Check(t, err)
 		file, err := elffile.Parse(data)

@@ -125,6 +125,9 @@ func (j *job) judgeCall() reason {
 	switch {
 	case how == disturbed:
 		return disturbsCall
+	case waitsForFileLock(j.Call) && j.mayTryInPlace():
+		// A stop would wake all that are queued behind the thread, and they would then show as running.
+		return firstInPlace
 	case how == sameCall || !j.process.threadStatus(j.TID).Filtered():
 		return noReason
 	case how == restartCall:
@@ -136,6 +139,8 @@ func (j *job) judgeCall() reason {
 	}
 	return noReason
 }
+
+func waitsForFileLock(call arch.Syscall) bool { return call.Name == "flock" || call.Name == "fcntl" }
 
 // resumableChannels are parts of the names of kernel functions in which only
 // calls that survive a stop sleep.
