@@ -113,6 +113,9 @@ type Reading interface {
 type Thread struct {
 	// Name is the one that its language gave it.
 	Name string
+	// Command is the source text of what it runs. It may hold what a command
+	// line would, so --no-args leaves it out.
+	Command string
 	// Task is the one that it runs, if any.
 	Task TaskID
 	// Labels are what the program has attached to its work, for a profile.

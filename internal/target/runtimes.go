@@ -124,6 +124,7 @@ func (t *Target) finish(read readings, walked *trace.Trace) runtimes.Thread {
 	t.eachReading(read, func(reading runtimes.Reading) {
 		one := reading.Finish(walked)
 		all.Name = cmp.Or(all.Name, one.Name)
+		all.Command = cmp.Or(all.Command, one.Command)
 		all.Task = cmp.Or(all.Task, one.Task)
 		all.Doubt = cmp.Or(all.Doubt, one.Doubt)
 		all.Again = all.Again || one.Again

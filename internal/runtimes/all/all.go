@@ -4,6 +4,7 @@ package all
 
 import (
 	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/bash"
 	"gostack/internal/runtimes/cpython"
 	"gostack/internal/runtimes/cxx"
 	"gostack/internal/runtimes/golang"
@@ -18,6 +19,7 @@ func Plugs() []runtimes.Plug { return append(interpreters(), Native()...) }
 func interpreters() []runtimes.Plug {
 	return []runtimes.Plug{
 		cpython.New,
+		bash.New,
 	}
 }
 
