@@ -105,15 +105,11 @@ func (s *stream) stored() ([]byte, error) {
 	}
 	s.offset = s.next
 	record, err := takeRecord(s.in)
-	if header, _ := s.in.Peek(perfevent.HeaderSize); errors.Is(err, io.EOF) && s.overruns(int64(perfevent.SizeOf(header))) {
-		return nil, s.damaged(errOverrun)
-	}
 	switch {
 	case errors.Is(err, errMalformed):
 		return nil, s.damaged(err)
 	case errors.Is(err, io.EOF):
-		s.cut = s.in.Buffered() > 0 || s.end != 0
-		return nil, io.EOF
+		return nil, s.inputEnded()
 	case err != nil:
 		return nil, fmt.Errorf("cannot read %s: %w", s.name, err)
 	case s.overruns(int64(len(record))):
@@ -128,6 +124,16 @@ func (s *stream) stored() ([]byte, error) {
 		return []byte{byte(auxTraceRecord), 0, 0, 0, 0, 0, perfevent.HeaderSize, 0}, nil
 	}
 	return record, nil
+}
+
+// inputEnded returns io.EOF, unless the input only seems cut off because a record claims too much.
+func (s *stream) inputEnded() error {
+	rest, _ := s.in.Peek(s.in.Buffered()) // The bytes are in the buffer.
+	if s.overruns(int64(perfevent.SizeOf(rest))) {
+		return s.damaged(errOverrun)
+	}
+	s.cut = len(rest) > 0 || s.end != 0
+	return io.EOF
 }
 
 var errOverrun = errors.New("a record runs past the end of the data")
