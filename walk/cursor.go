@@ -133,7 +133,9 @@ func (c *cursor) fits(caller *frame) bool {
 	if caller.exact || c.verdict(caller) != machine.No {
 		return true
 	}
-	return c.siteAt(caller.regs.Value(c.arch.PC), false).planted
+	// Go makes up the outermost frame of each goroutine, one byte into its function.
+	s := c.siteAt(caller.regs.Value(c.arch.PC), false)
+	return s.planted || s.uncalled && s.isOutermost()
 }
 
 // setPC records a return address, without its signature.
