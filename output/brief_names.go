@@ -19,14 +19,16 @@ func clip(text string, most int) string {
 	return text[:end] + mark
 }
 
-// shortName escapes a function's name, and shortens a long one. It gives up the
-// innermost template arguments first, since the name after them is what matters.
-func shortName(name string) string {
+func shortName(name string) string { return Escape(shorten(name)) }
+
+// shorten shortens a long name of a function. It gives up the innermost template
+// arguments first, since the name after them is what matters.
+func shorten(name string) string {
 	const deepestKept = 3
 	for depth := deepestKept; depth >= 0 && len(name) > longestName; depth-- {
 		name = withoutArguments(name, depth)
 	}
-	return Escape(clip(name, 2*longestName))
+	return clip(name, 2*longestName)
 }
 
 // withoutArguments replaces with "..." the template arguments that are nested
@@ -60,10 +62,6 @@ func withoutArguments(name string, kept int) string {
 // operator's name or to an arrow.
 func isOperatorSign(name string, i int) bool {
 	before := name[:i]
-	for _, start := range []string{"operator", "operator" + name[i:i+1], "operator<=", "-"} {
-		if strings.HasSuffix(before, start) {
-			return true
-		}
-	}
-	return false
+	return strings.HasSuffix(strings.TrimSuffix(before, name[i:i+1]), "operator") ||
+		strings.HasSuffix(before, "operator<=") || strings.HasSuffix(before, "-")
 }

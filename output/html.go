@@ -21,9 +21,10 @@ var (
 
 // pageData is all that page.js knows. Its long lists are flat, to load quickly.
 type pageData struct {
-	Title string   `json:"title"`
-	Facts []string `json:"facts"`
-	Names []string `json:"names"`
+	Title   string   `json:"title"`
+	Facts   []string `json:"facts"`
+	Summary []string `json:"summary,omitempty"`
+	Names   []string `json:"names"`
 	// Nodes has the parent and the name of each node of the call tree.
 	Nodes   []int32      `json:"nodes"`
 	Threads []pageThread `json:"threads"`
@@ -107,6 +108,7 @@ func (d *pageData) describe(p *stack.Profile) {
 			d.Title = count(len(p.Sources), "merged result")
 			d.Facts = append(d.Facts, sourceTitle(source))
 		}
+		d.Summary = append(d.Summary, source.Overview...)
 		d.Facts = append(d.Facts, sourceFacts(source)...)
 		for _, note := range source.Notes {
 			d.Facts = append(d.Facts, "Note: "+Escape(note))

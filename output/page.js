@@ -327,6 +327,8 @@ function followDrags(canvas) {
 }
 
 document.title = $("title").textContent = data.title;
+$("summary").textContent = (data.summary ?? []).join("\n");
+$("summary").hidden = !data.summary;
 $("facts").firstChild.textContent = data.facts[0] ?? "";
 $("facts").lastChild.textContent = data.facts.slice(1).join("\n");
 $("facts").classList.toggle("short", data.facts.length < 2);

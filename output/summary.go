@@ -18,7 +18,7 @@ func Summary(s *stack.Snapshot) []string { return summaryText(s, explain.Summari
 func summaryText(s *stack.Snapshot, summary *explain.Summary) []string {
 	n := namingFor(s)
 	sections := []section{
-		whole(n.crashLines(summary.Crashed)),
+		whole(crashLines(summary.Crashed)),
 		n.verdictSection(summary.Verdicts),
 		n.chainSection(summary.Chain),
 		n.listSection(summary.Blocked, "waiting for locks"),
@@ -86,10 +86,13 @@ func idleLines(idle explain.Census) []string {
 	return []string{"idle in the runtime: " + censusText(idle)}
 }
 
-func (n naming) crashLines(crashed []*explain.Group) []string {
+func crashLines(crashed []*explain.Group) []string {
 	var lines []string
 	for _, g := range crashed {
-		lines = append(lines, "Ended by "+clip(crashSummary(g.Process), longestWait), "    in "+n.subject(g))
+		lines = append(lines, "Ended by "+clip(crashSummary(g.Process), longestWait))
+		if where := situation(g); where != "" {
+			lines = append(lines, "   "+where)
+		}
 	}
 	return lines
 }

@@ -3,7 +3,6 @@ package output
 import (
 	"cmp"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -34,20 +33,40 @@ func namingFor(s *stack.Snapshot) naming {
 // sentence says who a group is, where it is, and what it does there.
 func (n naming) sentence(g *explain.Group) string { return n.subject(g) + " " + predicate(g) }
 
-func (n naming) subject(g *explain.Group) string {
-	text := n.who(g)
+func (n naming) subject(g *explain.Group) string { return n.who(g) + situation(g) }
+
+// situation says where a group is. It is empty, or starts with a space.
+func situation(g *explain.Group) string {
+	var text string
 	if g.Test != "" {
 		text += " in test " + shortName(g.Test)
 	}
-	// Where a distribution's program waits for its child is of no interest.
-	if f := g.Place.Frame; f != nil && !g.Relays() {
-		text += " at " + placeText(f)
+	if g.Place.Frame != nil && !g.Bystander {
+		text += whereabouts(&g.Place)
 	}
-	if g.Place.Depth > 0 {
-		text += ", " + strconv.Itoa(g.Place.Depth) + " calls deep,"
+	switch depth := strconv.Itoa(g.Place.Depth); {
+	case g.Place.Depth == 0 || g.Bystander:
+	case g.End == stack.Complete:
+		text += " (recursive, " + depth + " frames)"
+	default:
+		text += " (recursive, over " + depth + " frames)"
 	}
 	if g.Goroutine != nil && g.Place.Origin != explain.Own && g.Goroutine.CreatedBy != nil && g.Goroutine.CreatedBy.Own {
-		text += ", started by " + placeText(g.Goroutine.CreatedBy) + ","
+		text += " from " + placeText(g.Goroutine.CreatedBy)
+	}
+	return text
+}
+
+func whereabouts(place *explain.Place) string {
+	text := " at "
+	if place.Under {
+		text = " under "
+	}
+	text += placeText(place.Frame)
+	for _, f := range []*stack.Frame{place.Wrapper, place.Caller} {
+		if f != nil {
+			text += " under " + placeText(f)
+		}
 	}
 	return text
 }
@@ -78,7 +97,7 @@ func members(g *explain.Group) string {
 	case g.Goroutine != nil:
 		text = "goroutine " + strconv.FormatUint(g.IDs[0], 10)
 	case g.Task != nil:
-		return taskName(g.Task, g.IDs[0])
+		return taskName(g.Actor)
 	default:
 		text = "LWP " + strconv.Itoa(g.Thread.TID)
 	}
@@ -88,12 +107,13 @@ func members(g *explain.Group) string {
 	return text
 }
 
-func taskName(g *stack.TaskGroup, id uint64) string {
-	text := "task " + strconv.FormatUint(id, 10)
-	if i := slices.Index(g.IDs, id); i >= 0 && i < len(g.Names) && g.Names[i] != "" {
-		text += " " + shortQuote(g.Names[i])
+// taskName has the id, by which holders are named, and any name.
+func taskName(a *explain.Actor) string {
+	id := strconv.FormatUint(a.IDs[0], 10)
+	if name := memberName(a, a.IDs[0]); name != id {
+		return "task " + id + " " + name
 	}
-	return text
+	return "task " + id
 }
 
 func processLabel(p *stack.Process) string { return strconv.Itoa(p.PID) + " " + shortQuote(p.Name) }
@@ -105,20 +125,41 @@ func shortCommand(p *stack.Process) string {
 	if len(p.Args) == 0 {
 		return ""
 	}
-	words := slices.Clone(p.Args)
-	// A server may have replaced its arguments with one line of status.
-	if !strings.Contains(words[0], " ") {
+	// A server may have replaced its arguments with one line of status, and a shell has a script in one.
+	words := strings.Fields(strings.Join(p.Args, " "))
+	if len(words) > 0 && !strings.Contains(p.Args[0], " ") {
 		words[0] = path.Base(words[0])
 	}
-	command := strings.TrimSpace(strings.Join(words, " "))
-	if command == p.Name {
+	command := strings.Join(words, " ")
+	if len(command) > longestCommand {
+		command = strings.Join(withoutDirectories(words), " ")
+	}
+	if command == p.Name || command == "" {
 		return ""
 	}
 	return " (" + Escape(clip(command, longestCommand)) + ")"
 }
 
+// withoutDirectories keeps only the last part of each word that is a whole path.
+func withoutDirectories(words []string) []string {
+	var short []string
+	for _, word := range words {
+		if path.IsAbs(word) && path.Dir(word) != "/" {
+			word = ".../" + path.Base(word)
+		}
+		short = append(short, word)
+	}
+	return short
+}
+
 func placeText(f *stack.Frame) string {
-	name := shortName(f.Function)
+	name := f.Function
+	if strings.HasSuffix(f.File, ".go") {
+		// The package's name is enough beside the file's.
+		generic, _, _ := strings.Cut(name, "[")
+		name = name[strings.LastIndex(generic, "/")+1:]
+	}
+	name = shortName(name)
 	var where []string
 	switch {
 	case f.Function == "" && f.Module == "":
@@ -167,6 +208,9 @@ func predicate(g *explain.Group) string {
 		text = is + " " + state + inCall(g) + ", on " + object
 	case object == "":
 		text = waits + cmp.Or(inCall(g), " in the kernel")
+	// Of a bare futex, such as a future has, only the call tells what it is for.
+	case g.Wait.Kind == stack.WaitWord && g.Wait.Variable == "" && g.Place.Called != nil:
+		text = waits + " in " + shortName(g.Place.Called.Function)
 	default:
 		text = waits + " for " + object
 	}
@@ -200,13 +244,41 @@ func objectText(g *explain.Group) string {
 		text = "events on " + set
 	}
 	switch {
+	case g.Members == 1 && g.HoldsItsLock():
+		text = Escape(resourceText(&g.Wait.Resource) + holderLink(g.Wait.Kind, g.Wait.Holders[0].Probable) + "itself")
 	case text == "" || g.Objects <= 1 || g.Wait.Objects > 1:
-	case g.Peer != "":
-		text = strconv.Itoa(g.Objects) + " sockets to " + Escape(g.Peer)
 	default:
-		text = strconv.Itoa(g.Objects) + " different things, such as " + text
+		text = severalObjects(g, text)
 	}
 	return clip(text, longestWait)
+}
+
+var pluralNouns = map[stack.WaitKind]string{
+	stack.WaitMutex: "mutexes", stack.WaitCondition: "condition variables", stack.WaitRWLock: "read-write locks",
+	stack.WaitSemaphore: "semaphores", stack.WaitBarrier: "barriers", stack.WaitLock: "locks", stack.WaitWord: "futexes",
+	stack.WaitSocket: "sockets", stack.WaitFile: "files", stack.WaitFileLock: "file locks",
+	stack.WaitPipe: "pipes", stack.WaitPipeData: "pipes", stack.WaitPipeRoom: "pipes",
+}
+
+// severalObjects words the different things that a group waits for. first has
+// the words for the first of them.
+func severalObjects(g *explain.Group, first string) string {
+	w := g.Wait
+	kind := w.Kind
+	if kind == stack.WaitPoll && len(w.Watching) == 1 {
+		kind = w.Watching[0].Kind
+	}
+	objects := strconv.Itoa(g.Objects) + " " + pluralNouns[kind]
+	switch {
+	case g.Peer != "":
+		return strconv.Itoa(g.Objects) + " sockets to " + Escape(g.Peer)
+	case pluralNouns[kind] == "" || w.Type != "":
+		return first + " (the first of " + strconv.Itoa(g.Objects) + " such waits)"
+	case w.Address != 0 && w.Variable == "":
+		// One address among several would say nothing.
+		return objects
+	}
+	return objects + ", such as " + first
 }
 
 func censusText(c explain.Census) string {

@@ -15,8 +15,10 @@ import (
 
 // TextOptions are the settings of the text format.
 type TextOptions struct {
-	// Group prints identical stacks once.
+	// Group prints identical stacks once, in whichever processes they are.
 	Group bool
+	// Brief is like Group, with only the frames that are marked Own and the call that they wait in.
+	Brief bool
 	Color bool
 	// Pstack prints only what pstack would: threads and frames, the last thread first.
 	Pstack bool
@@ -38,12 +40,16 @@ type printer struct {
 	digits int
 	// pid is the process that is being written.
 	pid int
+	// several is set if the dump has more than one process.
+	several bool
+	// saidOnce has the threads whose note stands under their process instead.
+	saidOnce map[int]bool
 	// rendered has the text of each shared slice of frames.
 	rendered map[framesKey]string
 }
 
 func newPrinter(w io.Writer, options TextOptions) *printer {
-	return &printer{Writer: bufio.NewWriterSize(w, 64<<10), TextOptions: options, digits: 16, rendered: map[framesKey]string{}}
+	return &printer{Writer: bufio.NewWriterSize(w, 64<<10), TextOptions: options, digits: 16, saidOnce: map[int]bool{}, rendered: map[framesKey]string{}}
 }
 
 // line writes one line. The writer keeps any error for Flush.
@@ -74,8 +80,10 @@ func Text(w io.Writer, s *stack.Snapshot, options TextOptions) error {
 		return p.Flush()
 	}
 	summary := explain.Summarize(s)
+	p.several = len(s.Processes) > 1
+	merged := p.Brief || p.Group
 	for i, process := range s.Processes {
-		if i > 0 {
+		if i > 0 && !merged {
 			p.line()
 		}
 		p.header(s, process)
@@ -83,6 +91,15 @@ func Text(w io.Writer, s *stack.Snapshot, options TextOptions) error {
 			p.findings(s, summary)
 		}
 		p.process(s, process)
+		if !merged {
+			p.stacks(process)
+		}
+	}
+	switch {
+	case p.Brief:
+		p.brief(s)
+	case p.Group:
+		p.grouped(s)
 	}
 	p.summary(s, summary)
 	return p.Flush()
@@ -152,8 +169,11 @@ func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
 	if s.WatchUS > 0 {
 		p.watchSummary(s, process)
 	}
-	if process.Parent != 0 {
+	switch {
+	case process.Parent != 0:
 		p.note("parent ", strconv.Itoa(process.Parent), commandLine(process.Args))
+	case len(process.Args) > 0:
+		p.note(strings.TrimPrefix(commandLine(process.Args), ", "))
 	}
 	for _, note := range process.Notes {
 		p.note(p.paint(yellow, Escape(note)))
@@ -164,15 +184,37 @@ func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
 	if process.Task != nil {
 		p.note("task: ", taskText(process.Task))
 	}
-	p.turnTo(process)
-	threads := wordedThreads(process)
-	if p.Group {
-		p.groupedThreads(threads)
-	} else {
-		for _, t := range threads {
-			p.line()
-			p.thread(t)
+	p.readInPlace(process)
+}
+
+// readInPlace says once what several threads would each say of how they were read.
+func (p *printer) readInPlace(process *stack.Process) {
+	var reasons tally[int]
+	for i, t := range process.Threads {
+		if t.Capture == stack.InPlace {
+			reasons.add(t.Note, i)
 		}
+	}
+	for _, indexes := range reasons.ranked() {
+		if len(indexes) == 1 {
+			continue
+		}
+		var tids []int
+		for _, i := range indexes {
+			tids = append(tids, process.Threads[i].TID)
+			p.saidOnce[process.Threads[i].TID] = true
+		}
+		p.note(captureText(process.Threads[indexes[0]]), " (LWP ", ranges(tids), ")")
+	}
+}
+
+func (p *printer) stacks(process *stack.Process) {
+	p.turnTo(process)
+	for _, t := range wordedThreads(process) {
+		p.line()
+		p.threadHeader(t)
+		p.notesOf(t)
+		p.threadStack(t)
 	}
 	for _, g := range process.Goroutines {
 		p.line()
@@ -212,12 +254,10 @@ func (p *printer) threadHeader(t *stack.Thread) {
 	p.line(p.paint(bold, "Thread "+strconv.Itoa(t.Number)), " (LWP ", strconv.Itoa(t.TID), name, "):")
 }
 
-func (p *printer) thread(t *stack.Thread) {
-	p.threadHeader(t)
-	for _, line := range slices.Insert(threadNotes(t), 1, watchingLines(t.Wait, p.pid)...) {
+func (p *printer) notesOf(t *stack.Thread) {
+	for _, line := range slices.Insert(p.threadNotes(t), 1, watchingLines(t.Wait, p.pid)...) {
 		p.note(line)
 	}
-	p.threadStack(t)
 }
 
 func (p *printer) threadStack(t *stack.Thread) {
@@ -229,7 +269,7 @@ func (p *printer) threadStack(t *stack.Thread) {
 }
 
 // threadNotes returns the lines between a thread's header and its frames.
-func threadNotes(t *stack.Thread) []string {
+func (p *printer) threadNotes(t *stack.Thread) []string {
 	lines := []string{waitText(t)}
 	if t.RuntimeName != "" && t.RuntimeName != t.Name {
 		lines = append(lines, "its language calls it "+quote(t.RuntimeName))
@@ -237,11 +277,7 @@ func threadNotes(t *stack.Thread) []string {
 	if t.Watch != nil {
 		lines = append(lines, Escape(string(t.Watch.Progress))+" ("+percent(t.Watch.CPU)+" CPU)")
 	}
-	how := map[stack.Capture]string{stack.InPlace: "read in place", stack.CaptureNone: "not captured"}[t.Capture]
-	if how != "" && t.Note != "" {
-		how += ": "
-	}
-	if how += Escape(t.Note); how != "" {
+	if how := captureText(t); how != "" && !p.saidOnce[t.TID] {
 		lines = append(lines, how)
 	}
 	if t.Sched != nil {
@@ -251,6 +287,17 @@ func threadNotes(t *stack.Thread) []string {
 		lines = append(lines, "counters: "+countersText(t.Counters))
 	}
 	return lines
+}
+
+var captureTexts = map[stack.Capture]string{stack.InPlace: "read in place", stack.CaptureNone: "not captured"}
+
+// captureText says how a thread was read and why, or returns "" for a plain stop.
+func captureText(t *stack.Thread) string {
+	how := captureTexts[t.Capture]
+	if how != "" && t.Note != "" {
+		how += ": "
+	}
+	return how + Escape(t.Note)
 }
 
 // waitText returns the line of a thread whose wait has its words.

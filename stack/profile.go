@@ -201,6 +201,8 @@ type Source struct {
 	Summary
 	Processes []*Profiled
 	Notes     []string
+	// Overview has the lines of a dump's summary, for a format that shows them.
+	Overview []string
 	// System is the latest reading.
 	System *System
 }

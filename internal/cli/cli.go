@@ -51,7 +51,9 @@ func say(message string) { fmt.Fprintln(messages.Load(), "gostack: "+output.Esca
 type command struct {
 	name, arguments, usage, description string
 	flags                               []flagGroup
-	run                                 func(*invocation) (exitCode int, err error)
+	// defaults, unless nil, changes those of some flags.
+	defaults func(*settings)
+	run      func(*invocation) (exitCode int, err error)
 }
 
 // An invocation is a parsed command line.
@@ -141,6 +143,9 @@ func newApp(line commandLine, end *ending) *ucli.App {
 	onUsageError := func(_ *ucli.Context, err error, _ bool) error { return usageError{reword(err)} }
 	for _, c := range commands() {
 		s := newSettings()
+		if c.defaults != nil {
+			c.defaults(s)
+		}
 		var flags []ucli.Flag
 		if c == line.command { // The flags of the others would only slow the start.
 			flags = s.flags(c.flags)

@@ -23,7 +23,7 @@ var coreCommand = command{
 		"- is standard input. The program and its libraries are looked for at the paths in the core,\n" +
 		"and checked against it. Give EXECUTABLE if the program has moved or the core has too little\n" +
 		"to check it by, and --sysroot for a core from another machine or from a container.",
-	flags: []flagGroup{outputFlags, stackFlags, nameFlags},
+	flags: []flagGroup{outputFlags, viewFlags, stackFlags, nameFlags},
 	run:   dumpCore,
 }
 
@@ -51,7 +51,7 @@ func dumpCore(in *invocation) (int, error) {
 		}
 		return exitFailed, fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	return exitOK, to.writeSnapshots(result)
+	return exitOK, in.show(to, result)
 }
 
 func (in *invocation) readCore(ctx context.Context, session *target.Session) (*stack.Snapshot, error) {

@@ -34,7 +34,6 @@ var foreignExtensions = []string{".svg", ".png", ".jpg", ".jpeg", ".gif", ".pdf"
 type destination struct {
 	format string
 	text   output.TextOptions
-	view   view
 	// Either stream is set, or path names a file to be replaced.
 	stream *os.File
 	path   string
@@ -44,7 +43,7 @@ type destination struct {
 
 // destination checks that the result can be written, before any is made.
 func (s *settings) destination(standard *os.File) (*destination, error) {
-	d := &destination{format: s.format, stream: standard, view: s.view, text: output.TextOptions{Group: s.group}}
+	d := &destination{format: s.format, stream: standard, text: output.TextOptions{Group: s.group, Brief: s.view.brief}}
 	if s.output != "" && s.output != "-" {
 		path := strings.NewReplacer("%%", "%", "%p", strconv.Itoa(os.Getpid())).Replace(s.output)
 		if err := d.chooseFormat(strings.ToLower(path)); err != nil {
@@ -214,9 +213,6 @@ func (d *destination) writeProfile(p *stack.Profile) error {
 }
 
 func (d *destination) writeSnapshots(snapshots ...*stack.Snapshot) error {
-	for _, snapshot := range snapshots {
-		d.view.mark(snapshot)
-	}
 	if d.format != "text" && d.format != "json" {
 		sum := d.newSum()
 		for _, snapshot := range snapshots {

@@ -26,14 +26,14 @@ var dumpCommand = command{
 	description: "Each thread is held only while its registers and stack are copied, and one that a stop\n" +
 		"could disturb is read without a stop. A thread id stands for its process.\n" +
 		"Flags may come before or after the arguments. A bare number as a duration means seconds.",
-	flags: []flagGroup{outputFlags, processFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
+	flags: []flagGroup{outputFlags, viewFlags, processFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
 	run:   dumpProcesses,
 }
 
 var demoCommand = command{
 	name:  "demo",
 	usage: "start a hung child of our own, dump it, and end it",
-	flags: []flagGroup{outputFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
+	flags: []flagGroup{outputFlags, viewFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
 	run: func(in *invocation) (int, error) {
 		if len(in.args) > 0 {
 			return 0, misuse("demo takes no arguments")
@@ -133,7 +133,7 @@ func dumpProcesses(in *invocation) (int, error) {
 	if len(result.Processes) == 0 {
 		return exitFailed, nil
 	}
-	if err := to.writeSnapshots(result); err != nil || chosen.failed {
+	if err := in.show(to, result); err != nil || chosen.failed {
 		return exitFailed, err
 	}
 	return exitOK, nil

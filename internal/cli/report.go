@@ -23,7 +23,7 @@ var reportCommand = command{
 	usage:     "print or merge dumps and profiles that were saved as JSON",
 	description: "- is standard input. As text, dumps are printed in turn, and --group merges them.\n" +
 		"With --debug-dir, --sysroot or --debuginfod, frames without a name are named by build id.",
-	flags: []flagGroup{outputFlags, reportFlags, nameFlags},
+	flags: []flagGroup{outputFlags, viewFlags, reportFlags, nameFlags},
 	run:   report,
 }
 
@@ -89,7 +89,7 @@ func (r *reporter) merge(to *destination) error {
 	if err := r.read(keep, sum.Add); err != nil {
 		return err
 	}
-	if r.profiles == 0 && len(dumps) > 0 && (len(dumps) == 1 || !r.group) {
+	if r.profiles == 0 && len(dumps) > 0 && (len(dumps) == 1 || !r.group || r.view.brief) {
 		return to.writeSnapshots(dumps...)
 	}
 	for _, d := range dumps {
@@ -102,16 +102,24 @@ func (r *reporter) merge(to *destination) error {
 }
 
 func (r *reporter) read(dump func(*stack.Snapshot), record func(*stack.Record)) error {
-	window := profile.NewWindow(r.from, r.to, func(kept *stack.Record) {
+	var shown, emptied int
+	sieve := r.newSieve()
+	window := profile.NewWindow(r.from, r.to, sieve.before(func(kept *stack.Record) {
 		if kept.Tick != nil {
 			r.ticks++
 		}
 		record(kept)
-	})
+	}))
 	handler := saved.Handler{
 		Dump: func(d *stack.Snapshot) {
 			r.amendDump(d)
-			dump(d)
+			chosen, err := r.narrow(d)
+			if err != nil {
+				emptied++
+				return
+			}
+			shown++
+			dump(chosen)
 		},
 		Record: func(record *stack.Record) {
 			r.amendRecord(record)
@@ -124,7 +132,15 @@ func (r *reporter) read(dump func(*stack.Snapshot), record func(*stack.Record)) 
 			return err
 		}
 	}
+	if sieve.filter != nil {
+		shown += sieve.filter.Kept
+		emptied += sieve.filter.Dropped
+	}
 	switch {
+	case r.profiles > 0 && (r.view.brief || len(r.view.goroutines) > 0):
+		return misuse("--brief and --goroutine are for dumps, and these files hold a profile")
+	case shown == 0 && emptied > 0:
+		return r.view.nothingLeft()
 	case r.from == 0 && r.to == 0:
 	case r.profiles == 0:
 		return misuse("--from and --to choose a window of a profile, and these files hold only dumps")

@@ -21,7 +21,7 @@ var runCommand = command{
 		"process of the job is dumped to standard error, and gets TERM and then KILL; the exit\n" +
 		"code is 124. A cancelled job is dumped first, and SIGQUIT dumps and goes on.\n" +
 		"Exit codes 125, 126 and 127 mean that gostack failed, or the command could not start.",
-	flags: []flagGroup{runFlags, outputFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
+	flags: []flagGroup{runFlags, outputFlags, viewFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
 	run:   run,
 }
 
@@ -53,6 +53,7 @@ func run(in *invocation) (int, error) {
 	options.Dump = func(ctx context.Context, reason string, pids []int) {
 		result, failures := dump.Live(ctx, session, pids, request)
 		result.Notes = slices.Insert(result.Notes, 0, reason)
+		result = in.narrowOrWhole(result)
 		dumps = append(dumps, result)
 		// The file comes first, since the log may be a pipe that nobody reads.
 		if file != nil && len(result.Processes) > 0 {
@@ -60,6 +61,7 @@ func run(in *invocation) (int, error) {
 		}
 		say(reason + "; dumping its processes")
 		(&selection{}).report(result, failures)
+		in.hintFor(result)
 		reportError(log.writeSnapshots(result))
 	}
 	outcome, err := supervise.Run(in.child, options)

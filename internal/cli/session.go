@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
-	"slices"
 	"time"
 
 	"gostack/internal/dump"
@@ -51,10 +49,14 @@ func (s *settings) session() (*target.Session, error) {
 	if options.Symbols.Delve && s.symbols.NoLines {
 		return nil, misuse("--symbolizer delve reads DWARF, which --no-lines forbids; drop one of them")
 	}
-	if len(s.tids)+len(s.patterns) > 0 {
-		options.Select = func(tid int, name string) bool {
-			return slices.Contains(s.tids, tid) || slices.ContainsFunc(s.patterns, func(p *regexp.Regexp) bool { return p.MatchString(name) })
-		}
+	switch {
+	case len(s.view.goroutines) == 0:
+		options.Select = s.chosenThread()
+	case options.Tasks == target.NoTasks:
+		return nil, misuse("--goroutine chooses what --goroutines none leaves out; drop one of them")
+	default:
+		// The choice is made later, and a goroutine in a group would not have its own wait.
+		options.Tasks = target.AllTasks
 	}
 	if s.debuginfod {
 		client, err := debuginfod.FromEnvironment()

@@ -75,6 +75,9 @@ func (r *reading) assemble() *stack.Process {
 	case !r.finished:
 		p.Notes = append(p.Notes, "the deadline passed before it was read to the end; threads or goroutines may be missing")
 	}
+	if r.session.Select != nil {
+		p.AllThreads = len(r.order())
+	}
 	p.Goroutines, p.Tasks = r.tasks.assemble(names)
 	p.Modules = target.Modules(names.traces...)
 	if p.Signal != nil {

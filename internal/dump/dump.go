@@ -19,7 +19,7 @@ import (
 
 // A Request says what a dump holds beside stacks.
 type Request struct {
-	// Lineage adds each process's parent and, unless NoArgs is set, its command line.
+	// Lineage adds each process's parent, and NoArgs leaves out its command line.
 	Lineage, NoArgs bool
 	Watch           time.Duration
 	Sample          gauges.Set

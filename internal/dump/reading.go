@@ -110,6 +110,8 @@ func (r *reading) reset() {
 		r.header.Name = r.kernel().Proc().Stat.Name
 		r.header.Notes = nil
 	}
+	r.header.AllGoroutines = 0
+	r.header.AllTasks = 0
 	r.listed = nil
 	r.threads = map[int]*thread{}
 	r.tasks = taskGroups{apart: r.session.Tasks == target.AllTasks}
@@ -129,6 +131,13 @@ func (r *reading) keepTask(task runtimes.Task) {
 	if r.session.Select == nil || r.threads[task.TID] != nil {
 		r.tasks.add(&task)
 	}
+	switch {
+	case r.session.Select == nil:
+	case task.Kind.Native():
+		r.header.AllGoroutines++
+	default:
+		r.header.AllTasks++
+	}
 }
 
 // collectNotes takes over what the target has gathered during some captures.
@@ -146,7 +155,7 @@ func (r *reading) readGauges() {
 	if r.Lineage {
 		parent = proc.Stat.Parent
 	}
-	if r.Lineage && !r.NoArgs {
+	if !r.NoArgs {
 		args = procfs.Args(proc.PID)
 	}
 	figures := r.Sample.OfProcess(proc)

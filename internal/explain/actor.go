@@ -24,6 +24,9 @@ type Actor struct {
 	Place  Place
 	// Test is the name of the test that it is in, if any.
 	Test string
+	// Bystander is set where the place would tell nothing: in a program such as make
+	// that waits for its child, or a nameless one such as cat that a job has started.
+	Bystander bool
 
 	code *code
 	// told is set once the summary has a line for it.
@@ -40,6 +43,11 @@ func (a *Actor) Count() int {
 
 // Running reports whether the actor has a processor, or lacks only that.
 func (a *Actor) Running() bool { return a.State == "running" || a.State == "runnable" }
+
+// isHeld reports whether the kernel, a signal or a debugger keeps the actor from running.
+func (a *Actor) isHeld() bool {
+	return a.State == "uninterruptible" || a.State == "stopped" || a.State == "traced"
+}
 
 // index returns that of the innermost frame of one of some functions, or -1.
 func (a *Actor) index(functions ...string) int {
@@ -81,6 +89,7 @@ const mainGoroutine = 1
 // newCast finds the actors of a dump. Goroutines and tasks in apart are taken out of their groups.
 func newCast(s *stack.Snapshot, apart map[partyKey]bool) *cast {
 	c := &cast{byProcess: map[int][]*Actor{}, byParty: map[partyKey]*Actor{}}
+	severalPrograms := slices.ContainsFunc(s.Processes, func(p *stack.Process) bool { return p.Name != s.Processes[0].Name })
 	for _, p := range s.Processes {
 		first := len(c.actors)
 		c.addThreads(p)
@@ -91,10 +100,18 @@ func newCast(s *stack.Snapshot, apart map[partyKey]bool) *cast {
 			a.code = code
 			a.Place = code.place(a.Frames)
 			a.Test = testOf(a)
+			a.Bystander = a.Place.Origin != Own && waitsForProcess(a) || severalPrograms && isNamelessTool(a)
 		}
 		c.byProcess[p.PID] = slices.Clip(c.actors[first:])
 	}
 	return c
+}
+
+// isNamelessTool reports whether an actor is the only thread of an installed
+// program, at a place without a name.
+func isNamelessTool(a *Actor) bool {
+	f := a.Place.Frame
+	return f != nil && f.Function == "" && len(a.Process.Threads) == 1 && moduleOrigin(f.Module) != Own
 }
 
 func (c *cast) addThreads(p *stack.Process) {

@@ -85,27 +85,22 @@ func (ch *chain) follow(a *Actor, step int) {
 	}
 }
 
-// Shorten keeps some links of a chain, in their order. It prefers tests, then the
-// user's own code, then the first link, and among equals those nearer the end.
+// Shorten keeps some links of a chain, in their order. It prefers tests, the
+// user's own code, the first link, and those that do more than wait for a child.
+// Among equals it keeps the larger groups, and then those nearer the end.
 func Shorten(links []*Group, room int) (kept, dropped []*Group) {
 	worth := func(i int) int {
-		switch g := links[i]; {
-		case g.Test != "":
-			return 4
-		case g.Place.Origin == Own:
-			return 3
-		case i == 0:
-			return 2
-		case !waitsForProcess(g.Actor):
-			return 1
-		}
-		return 0
+		g := links[i]
+		merits := []bool{g.Test != "", g.Place.Origin == Own, i == 0, g.Running() || g.isHeld(), !waitsForProcess(g.Actor), true}
+		return -slices.Index(merits, true)
 	}
 	order := make([]int, len(links))
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(worth(b), worth(a)), cmp.Compare(b, a)) })
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(worth(b), worth(a)), cmp.Compare(links[b].Members, links[a].Members), cmp.Compare(b, a))
+	})
 	slices.Sort(order[:room])
 	for _, i := range order[:room] {
 		kept = append(kept, links[i])
@@ -115,7 +110,3 @@ func Shorten(links []*Group, room int) (kept, dropped []*Group) {
 	}
 	return kept, dropped
 }
-
-// Relays reports whether an actor is only a link in a chain: a program that is
-// not the user's, such as make, and that waits for its child.
-func (a *Actor) Relays() bool { return a.Place.Origin != Own && waitsForProcess(a) }

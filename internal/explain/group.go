@@ -22,14 +22,14 @@ type Group struct {
 
 type groupKey struct {
 	// step keeps apart the actors at different depths of the chain.
-	step                 int
-	program, state, test string
-	goroutine, task      bool
-	place                placeKey
-	progress             stack.Progress
-	syscall, waitType    string
-	waitKind             stack.WaitKind
-	timed                bool
+	step                   int
+	program, state, test   string
+	goroutine, task        bool
+	place, wrapper, caller placeKey
+	progress               stack.Progress
+	syscall, waitType      string
+	waitKind               stack.WaitKind
+	timed                  bool
 	// lock is set for an object with a known holder, whose waiters have a line of their own.
 	lock objectKey
 }
@@ -89,6 +89,16 @@ func (a *Actor) waitsForLock() bool {
 	return w != nil && (len(w.Holders) > 0 || w.ExitedHolder != 0) && (w.Address != 0 && w.Kind != stack.WaitExit || w.Kind == stack.WaitFileLock)
 }
 
+// HoldsItsLock reports whether an actor waits for a lock of which it is the holder.
+func (a *Actor) HoldsItsLock() bool {
+	if !a.waitsForLock() || len(a.Wait.Holders) != 1 || a.Count() != 1 {
+		return false
+	}
+	holder := a.Wait.Holders[0]
+	return holder.PID == a.Process.PID && (a.Thread != nil && holder.TID == a.Thread.TID ||
+		a.Goroutine != nil && holder.Goroutine == a.IDs[0] || a.Task != nil && holder.Task == a.IDs[0])
+}
+
 // A grouping collects actors into groups, in the order of their first members.
 type grouping struct {
 	groups []*Group
@@ -99,7 +109,8 @@ func (gs *grouping) add(a *Actor, step int) {
 	a.told = true
 	key := groupKey{
 		step: step, program: a.Process.Name, state: a.State, test: a.Test,
-		goroutine: a.Goroutine != nil, task: a.Task != nil, place: keyOf(a.Place.Frame),
+		goroutine: a.Goroutine != nil, task: a.Task != nil,
+		place: keyOf(a.Place.Frame), wrapper: keyOf(a.Place.Wrapper), caller: keyOf(a.Place.Caller),
 	}
 	if a.Thread != nil && a.Thread.Watch != nil {
 		key.progress = a.Thread.Watch.Progress

@@ -46,7 +46,7 @@ var (
 	runtimeDirectories = []string{
 		"/include/c++/", "/usr/lib/gcc/", "/libstdc++-v3/", "/libgcc/", "/libsanitizer/", "/compiler-rt/",
 		"/rustc/", "/rustlib/", "/rust/deps/", "/library/std/", "/library/core/", "/library/alloc/", "/library/test/",
-		"/sysdeps/", "/nptl/", "/csu/", "/libio/", "/bits/", "/src/runtime/", "/runtime/cgo/",
+		"/sysdeps/", "/nptl/", "/csu/", "/libio/", "/bits/", "/runtime/cgo/",
 	}
 	dependencyDirectories = []string{
 		"/usr/include/", "/usr/local/include/", "/.cargo/registry/", "/cargo/registry/", "/.cargo/git/", "/vendor/",
@@ -83,6 +83,9 @@ func nativeOrigin(f *stack.Frame, ownHaveLines bool) Origin {
 	case name == "":
 		return Program
 	case containsAny(file, runtimeDirectories...), strings.HasPrefix(name, "std::"):
+		return Runtime
+	// Some of the assembly of Go's runtime has names without a package.
+	case strings.HasSuffix(file, ".s") && containsAny(file, "/runtime/", "/internal/bytealg/"):
 		return Runtime
 	case containsAny(file, dependencyDirectories...):
 		return Dependency

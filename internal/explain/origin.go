@@ -158,7 +158,7 @@ func (c *code) origin(f *stack.Frame) Origin {
 
 func (c *code) decide(f *stack.Frame) Origin {
 	switch {
-	case f.Signal:
+	case f.Signal, f.Omitted > 0:
 		return Runtime
 	case f.Language != "":
 		return interpretedOrigin(f)

@@ -1,7 +1,7 @@
 package explain
 
 import (
-	"strings"
+	"slices"
 
 	"gostack/stack"
 )
@@ -11,7 +11,14 @@ type Place struct {
 	// Frame is nil for a stack without frames.
 	Frame  *stack.Frame
 	Origin Origin
-	// Depth is how many calls of the frame's function the stack has, if it recurses.
+	// Under is set if Frame only stands in for a function inward of it, which
+	// has no name or says nothing.
+	Under bool
+	// Wrapper and Caller are further out. They are set if Frame only wraps a wait.
+	Wrapper, Caller *stack.Frame
+	// Called is the named function that Frame has called, if there is one.
+	Called *stack.Frame
+	// Depth is how many frames the stack has, if the frame's function recurses.
 	Depth int
 	index int
 }
@@ -42,6 +49,11 @@ func (c *code) place(frames []stack.Frame) Place {
 		place.index = goEntry(frames, best)
 	}
 	place.Frame = &frames[place.index]
+	place.Under = place.index != best || slices.ContainsFunc(frames[:best], func(f stack.Frame) bool {
+		return f.Function == "" && f.Module == place.Frame.Module && place.Frame.Language == ""
+	})
+	place.Wrapper, place.Caller = c.callers(frames, &place)
+	place.Called = calledBy(frames, place.index)
 	place.Depth = recursionDepth(frames, place.Frame)
 	c.places[id] = place
 	return place
@@ -66,21 +78,35 @@ func (c *code) merit(f *stack.Frame) int {
 func goEntry(frames []stack.Frame, otherwise int) int {
 	for i := len(frames) - 1; i >= 0; i-- {
 		f := &frames[i]
-		if isGo(f) && !strings.HasPrefix(f.Function, "runtime.") && !strings.Contains(f.Function, ".gowrap") {
+		if isGo(f) && !isGoPlumbing(f) {
 			return i
 		}
 	}
 	return otherwise
 }
 
-func recursionDepth(frames []stack.Frame, of *stack.Frame) int {
-	depth := 0
-	for i := range frames {
-		if of.Function != "" && frames[i].Function == of.Function && frames[i].File == of.File {
-			depth++
+// calledBy returns the next frame inward in the same language, unless it has no name.
+func calledBy(frames []stack.Frame, caller int) *stack.Frame {
+	for i := caller - 1; i >= 0; i-- {
+		if f := &frames[i]; f.Language == frames[caller].Language {
+			if f.Function == "" || f.Signal || f.Omitted > 0 {
+				return nil
+			}
+			return f
 		}
 	}
-	if depth < leastRecursion {
+	return nil
+}
+
+func recursionDepth(frames []stack.Frame, of *stack.Frame) int {
+	var calls, depth int
+	for i := range frames {
+		depth += max(frames[i].Omitted, 1)
+		if of.Function != "" && frames[i].Function == of.Function && frames[i].File == of.File {
+			calls++
+		}
+	}
+	if calls < leastRecursion {
 		return 0
 	}
 	return depth

@@ -99,24 +99,26 @@ func (c *cast) blocked() []*Group {
 	return groups
 }
 
+// ranked puts first what the kernel or a signal holds, then the user's code before
+// that of others, larger groups before smaller, and endless waits before timed ones.
 func ranked(groups []*Group) []*Group {
 	slices.SortStableFunc(groups, func(a, b *Group) int {
-		return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(b.Members, a.Members))
+		return cmp.Or(
+			trueFirst(a.isHeld(), b.isHeld()),
+			cmp.Compare(b.Place.Origin, a.Place.Origin),
+			cmp.Compare(b.Members, a.Members),
+			trueFirst(a.Wait == nil || !a.Wait.Timed, b.Wait == nil || !b.Wait.Timed),
+		)
 	})
 	return groups
 }
 
-// weight says how much a group deserves a line. A thread that the kernel or a
-// signal holds comes first, then the user's code before that of others, and
-// among equals a wait that no timeout will end.
-func (g *Group) weight() int {
-	const steps = 2
-	if g.State == "uninterruptible" || g.State == "stopped" || g.State == "traced" {
-		return steps * int(Own+1)
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
 	}
-	weight := steps * int(g.Place.Origin)
-	if g.Wait == nil || !g.Wait.Timed {
-		weight++
-	}
-	return weight
+	return 1
 }

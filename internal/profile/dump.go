@@ -22,6 +22,10 @@ func (s *Sum) AddDump(d *stack.Snapshot) {
 		s.note(note)
 	}
 	s.source.System = d.System
+	// Only the page has a timeline, and only it has room for a summary.
+	if s.timeline != nil {
+		s.source.Overview = output.Summary(d)
+	}
 	for i, p := range d.Processes {
 		s.addProcess(&stack.Program{PID: p.PID, Name: p.Name, Arch: p.Arch, Parent: p.Parent, Args: p.Args})
 		s.addGauges(&stack.Gauges{Process: i + 1, Memory: p.Memory, Task: p.Task})

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"slices"
 
-	"gostack/internal/module"
 	"gostack/internal/runtimes"
 	"gostack/internal/target/trace"
 	"gostack/stack"
@@ -61,9 +60,6 @@ func (s *Session) appendNative(frames []stack.Frame, place *trace.Place, frame s
 	if len(calls) == 0 {
 		return append(frames, frame)
 	}
-	if calls[len(calls)-1].Function == "" {
-		s.hint(m)
-	}
 	// The innermost frame is where the task stands, and so is never left out.
 	if kind != nil && kind.Tidy != nil && len(frames) > 0 {
 		calls = kind.Tidy(calls, frames[len(frames)-1].Function)
@@ -83,18 +79,6 @@ func appendCalls(frames []stack.Frame, frame stack.Frame, calls []symbols.Call) 
 		frames = append(frames, frame)
 	}
 	return frames
-}
-
-// hint says, once for each module, how to get the names that it lacks.
-func (s *Session) hint(m *module.Module) {
-	if m.Path == "[vdso]" {
-		return
-	}
-	advice := "install its debug symbols (a -dbgsym, -dbg or -debuginfo package), or use --debug-dir or --debuginfod"
-	if s.Search.Debuginfod != nil {
-		advice = "no debuginfod server has its debug symbols; install them, or use --debug-dir"
-	}
-	s.Warn(fmt.Sprintf("%s: some frames have no name; %s", m.Path, advice))
 }
 
 // Modules lists the modules that some traces point into, in order of address.

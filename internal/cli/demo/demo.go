@@ -24,6 +24,8 @@ type account struct {
 	balance int
 }
 
+var checking, savings account
+
 // transfer takes its locks in the order of its arguments, so two transfers in
 // opposite directions can deadlock. bothStarted makes sure that they do.
 func transfer(from, to *account, amount int, bothStarted *sync.WaitGroup) {
@@ -39,7 +41,6 @@ func transfer(from, to *account, amount int, bothStarted *sync.WaitGroup) {
 // Hang deadlocks two goroutines, says so with one byte, and waits for its
 // input to end. So it never outlives its parent.
 func Hang() {
-	var checking, savings account
 	var bothStarted sync.WaitGroup
 	bothStarted.Add(2)
 	go transfer(&checking, &savings, 10, &bothStarted)
