@@ -31,9 +31,11 @@ func TestTextHasPstacksShape(t *testing.T) {
 		t.Run(flag, func(t *testing.T) {
 			t.Parallel()
 			target := tb.StartAsleep(t, tb.Compile(t, "gcc", "chain.c", "-O2", "-g", flag))
-			shape := `^Process ` + target.ID() + ` "chain" on \S+ at \d{4}-\d\d-\d\dT[\d:]{8}Z \((x86-64|i386), 1 thread, longest pause [\d.]+(µs|ms)\)\n(    its cgroup.*\n)*\n` +
+			shape := `^Process ` + target.ID() + ` "chain" on \S+ at \d{4}-\d\d-\d\dT[\d:]{8}Z \((x86-64|i386), 1 thread, longest pause [\d.]+(µs|ms)\)\n` +
+				`    command: \S+/chain\n(    its cgroup.*\n)*\n` +
 				`Thread 1 \(LWP ` + target.ID() + ` "chain"\):\n    sleeping in pause: a signal\n` +
-				`(#\d  0x[0-9a-f]{` + digits + `} in \S+ \((inlined|\+0x[0-9a-f]+)?\) (at \S+:\d+|from \S+)\n){5,}$`
+				`(#\d  0x[0-9a-f]{` + digits + `} in \S+ \((inlined|\+0x[0-9a-f]+)?\) (at \S+:\d+|from \S+)\n){5,}` +
+				`\nSummary of .*:\n(    .*\n)+$`
 			if text := tb.Run(t, target.ID()).OK(t); !regexp.MustCompile(shape).MatchString(text) {
 				t.Fatalf("got:\n%s", text)
 			}

@@ -66,6 +66,7 @@ func TestGoroutinesAreGroupedAndTimed(t *testing.T) {
 		return regexp.MustCompile(`\nGoroutines \d+, \d+, \d+ and 997 more \[chan receive, \d+ seconds?( to .*)?\]:\n`).MatchString(text)
 	})
 	_, goroutines, _ := strings.Cut(text, "\n\nGoroutine")
+	goroutines, _, _ = strings.Cut(goroutines, "\n\nSummary of ")
 	groups := strings.Split(goroutines, "\n\n")
 	tb.WantText(t, groups[0], "997 more", fmt.Sprintf("created by main.main at %s:%d", tb.Fixture("parked/main.go"), tb.Line(t, "parked/main.go", "// starts worker")))
 	tb.WantText(t, groups[len(groups)-1], "created by runtime.")
