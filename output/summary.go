@@ -25,6 +25,7 @@ func summaryText(s *stack.Snapshot, summary *explain.Summary) []string {
 		n.listSection(summary.Running, "running"),
 		n.listSection(summary.Rest, "waiting"),
 		whole(idleLines(summary.Idle)),
+		noteSection(s),
 	}
 	lines := []string{summaryTitle(s)}
 	for i, room := range share(sections, summaryLines-len(lines)) {
@@ -84,6 +85,40 @@ func idleLines(idle explain.Census) []string {
 		return nil
 	}
 	return []string{"idle in the runtime: " + censusText(idle)}
+}
+
+// noteSection repeats the notes at the top, since what a dump lacks, or a frozen
+// cgroup, changes how the other lines must be read.
+func noteSection(s *stack.Snapshot) section {
+	var notes tally[string]
+	for _, note := range s.Notes {
+		notes.add(note, note)
+	}
+	n := namingFor(s)
+	for _, p := range s.Processes {
+		for _, note := range p.Notes {
+			if p.PID == n.home {
+				notes.add(note, note)
+			} else {
+				notes.add(note, "process "+strconv.Itoa(p.PID)+": "+note)
+			}
+		}
+	}
+	const most = 3
+	return section{wanted: min(len(notes.lists), most), weight: 1, fit: func(room int) []string {
+		var lines []string
+		for _, same := range notes.lists[:room] {
+			line := "note: " + Escape(clip(same[0], longestWait))
+			if len(same) > 1 {
+				line += " (and " + count(len(same)-1, "other") + ")"
+			}
+			lines = append(lines, line)
+		}
+		if more := len(notes.lists) - room; more > 0 {
+			lines[room-1] += "; " + count(more, "more note") + " above"
+		}
+		return lines
+	}}
 }
 
 func crashLines(crashed []*explain.Group) []string {

@@ -91,7 +91,7 @@ func randomJob(r *rand.Rand) *stack.Snapshot {
 	}
 	kinds := []stack.WaitKind{stack.WaitMutex, stack.WaitExit, stack.WaitSocket, stack.WaitEpoll, stack.WaitWord, ""}
 	for i := 1; i <= processes; i++ {
-		p := &stack.Process{PID: 100 * i, Parent: 100 * r.IntN(processes+1), Name: hostile(), Args: []string{hostile()}}
+		p := &stack.Process{PID: 100 * i, Parent: 100 * r.IntN(processes+1), Name: hostile(), Args: []string{hostile()}, Notes: []string{hostile()}}
 		for tid := range r.IntN(30) {
 			resource := stack.Resource{Kind: kinds[r.IntN(len(kinds))], Address: stack.Address(r.IntN(3)), Variable: hostile(), Remote: hostile()}
 			thread := sleeper(p.PID+tid, hostile(), &stack.Wait{Syscall: hostile(), Resource: resource, Holders: []stack.Party{someone()}})
@@ -135,6 +135,14 @@ func TestTheSummaryIsBoundedAndEscapedAtAnySize(t *testing.T) {
 			t.Fatalf("seed %d gives %v, or an escape code with --brief", seed, err)
 		}
 	}
+}
+
+func TestTheSummarySaysWhatTheDumpLacks(t *testing.T) {
+	s := &stack.Snapshot{Notes: []string{"the deadline passed"}}
+	for pid := 1; pid <= 3; pid++ {
+		s.Processes = append(s.Processes, &stack.Process{PID: pid, Notes: []string{"its cgroup is frozen"}})
+	}
+	wantSummary(t, s, "note: the deadline passed", "note: process 1: its cgroup is frozen (and 2 others)")
 }
 
 func TestALongChainKeepsItsStartAndTheUsersCode(t *testing.T) {

@@ -86,10 +86,12 @@ func (v *view) nothingLeft() error {
 }
 
 // narrow marks the user's own frames in a dump, and returns the part of it that
-// the flags choose. A saved dump keeps its marks, unless --own is given.
+// the flags choose. A saved dump keeps its marks, unless --own is given or its
+// frames may have got new names.
 func (s *settings) narrow(dump *stack.Snapshot) (*stack.Snapshot, error) {
 	v := &s.view
-	if v.own != nil || !explain.Marked(dump) {
+	mayHaveNewNames := s.debuginfod || s.search.Sysroot != nil || len(s.search.DebugDirs) > 0
+	if v.own != nil || mayHaveNewNames || !explain.Marked(dump) {
 		explain.Mark(dump, v.own)
 	}
 	if v.own != nil && len(dump.Processes) > 0 && !explain.Marked(dump) {

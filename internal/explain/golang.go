@@ -9,9 +9,9 @@ import (
 
 var golang = language{idle: goIdle, test: goTest}
 
-// goStandard has the first element of each import path of the standard library.
+// goStandard has the first element of each import path of the standard library and the go command.
 // The lack of a dot does not tell: a module may be called "shop".
-var goStandard = strings.Fields(`archive bufio bytes cmp compress container context crypto database debug embed
+var goStandard = strings.Fields(`archive bufio bytes cmd cmp compress container context crypto database debug embed
 	encoding errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path plugin
 	reflect regexp runtime slices sort strconv strings structs sync syscall testing text time unicode unique vendor weak`)
 
