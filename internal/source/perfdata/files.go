@@ -1,12 +1,14 @@
 package perfdata
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"gostack/internal/format/perfevent"
+	"gostack/internal/source/rootfs"
 )
 
 // maxListed bounds the table of build ids.
@@ -36,7 +38,8 @@ type files struct {
 	// listed has the build ids that perf lists for each path. Containers may give one path several.
 	listed  map[string][]string
 	entries int
-	last    map[slot]tenant
+	// last is nil until it is needed.
+	last map[slot]tenant
 
 	// known has the files with code. A file's number is its index plus 1.
 	known   []mappedFile
@@ -44,7 +47,7 @@ type files struct {
 }
 
 func newFiles(r *Recording) *files {
-	return &files{recording: r, listed: map[string][]string{}, last: map[slot]tenant{}, numbers: map[mappedFile]uint64{}}
+	return &files{recording: r, listed: map[string][]string{}, numbers: map[mappedFile]uint64{}}
 }
 
 func (f *files) list(path, buildID string) error {
@@ -69,14 +72,6 @@ func (f *files) listedID(path string) string {
 	return ""
 }
 
-// foresee takes a mapping before any is identified, in any order.
-func (f *files) foresee(m *perfevent.Mapping, at uint64) {
-	where := slot{m.Path, m.Device}
-	if m.Exec && f.listed[m.Path] != nil && at >= f.last[where].at {
-		f.last[where] = tenant{m.Inode, m.Generation, at}
-	}
-}
-
 // deviceOfCode marks the mappings whose inode is the number of a known file.
 const deviceOfCode = 1<<64 - 1
 
@@ -87,15 +82,71 @@ func (f *files) identify(m *perfevent.Mapping) {
 	if !m.Exec || !strings.HasPrefix(m.Path, "/") || strings.HasPrefix(m.Path, "//") {
 		return
 	}
-	last, foreseen := f.last[slot{m.Path, m.Device}]
-	if replaced := foreseen && (last.inode != m.Inode || last.generation != m.Generation); !replaced {
-		m.BuildID = cmp.Or(m.BuildID, f.listedID(m.Path))
-	}
-	file := mappedFile{m.Path, m.BuildID, m.Device, m.Inode, m.Generation}
-	if f.numbers[file] == 0 {
+	reported := mappedFile{m.Path, m.BuildID, m.Device, m.Inode, m.Generation}
+	if f.numbers[reported] == 0 {
+		file := reported
+		if file.buildID == "" {
+			file.buildID = f.buildIDFor(&file)
+		}
 		f.known = append(f.known, file)
-		f.numbers[file] = uint64(len(f.known))
+		f.numbers[reported] = uint64(len(f.known))
 	}
 	m.Device = deviceOfCode
-	m.Inode = f.numbers[file]
+	m.Inode = f.numbers[reported]
+	m.BuildID = f.known[m.Inode-1].buildID
+}
+
+// buildIDFor returns the listed build id of a file, or "". perf reads the build
+// ids when it ends, so that of a path which had several files in turn is the last one's.
+func (f *files) buildIDFor(file *mappedFile) string {
+	id := f.listedID(file.path)
+	// In a pipe, each id comes in its place among the records.
+	if id == "" || f.recording.file == nil || file.isHereWith(id) {
+		return id
+	}
+	if f.last == nil {
+		f.findLast()
+	}
+	last, found := f.last[slot{file.path, file.device}]
+	if found && (last.inode != file.inode || last.generation != file.generation) {
+		return ""
+	}
+	return id
+}
+
+// isHereWith reports whether the very file is still at its path, and has a
+// build id. That is usual, and saves a pass over the recording.
+func (m *mappedFile) isHereWith(buildID string) bool {
+	file, err := rootfs.Host().Open(m.path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var info unix.Stat_t
+	return unix.Fstat(int(file.Fd()), &info) == nil && m.isInode(file, &info) && buildIDOf(file, info.Size) == buildID
+}
+
+// findLast reads the whole recording for its mappings. It passes over damage,
+// which the reading in earnest will report.
+func (f *files) findLast() {
+	f.last = map[slot]tenant{}
+	var decoded perfevent.Record
+	foresee := func(record []byte) error {
+		if perfevent.KindOf(record) != perfevent.Mmap2 {
+			return nil
+		}
+		event, err := f.recording.events.of(record)
+		if err == nil {
+			err = event.Attr.Decode(record, &decoded)
+		}
+		m := &decoded.Mapping
+		where := slot{m.Path, m.Device}
+		if err == nil && m.Exec && f.listed[m.Path] != nil && decoded.Time >= f.last[where].at {
+			f.last[where] = tenant{m.Inode, m.Generation, decoded.Time}
+		}
+		return err
+	}
+	for _, s := range f.recording.streams() {
+		_ = s.each(foresee)
+	}
 }

@@ -42,9 +42,6 @@ func (r *Recording) Read(event string, visit func(*perfevent.Record)) (cut bool,
 			return false, err
 		}
 	}
-	if err := r.findReplaced(); err != nil {
-		return false, err
-	}
 	streams := r.streams()
 	if err := rd.readAll(streams); err != nil {
 		return false, err
@@ -199,29 +196,4 @@ func (rd *reader) deliver(e *queued) {
 		rd.files.identify(&record.Mapping)
 	}
 	rd.visit(record)
-}
-
-// findReplaced looks ahead for the paths that had several files in turn. perf
-// reads the build ids when it ends, so that of such a path is of the last file only.
-func (r *Recording) findReplaced() error {
-	if r.file == nil || len(r.files.listed) == 0 {
-		return nil
-	}
-	var decoded perfevent.Record
-	for _, s := range r.streams() {
-		err := s.each(func(record []byte) error {
-			if perfevent.KindOf(record) != perfevent.Mmap2 {
-				return nil
-			}
-			// Reading in earnest will find what is wrong with a record.
-			if event, err := r.events.of(record); err == nil && event.Attr.Decode(record, &decoded) == nil {
-				r.files.foresee(&decoded.Mapping, decoded.Time)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
