@@ -1,6 +1,7 @@
 package perfevent
 
 import (
+	"cmp"
 	"math/bits"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,8 @@ type Stacks struct {
 	IP uint64
 	// Chain is what the kernel found by frame pointers.
 	Chain Chain
+	// ChainFull is set if the kernel stopped at its limit, so that there may be more callers.
+	ChainFull bool
 	// User has the registers with which the thread left user mode.
 	User Registers
 	// Copy is the user stack from sp on. Full is set if it filled the room that
@@ -46,6 +49,7 @@ func (a *Attr) decodeSample(body []byte, r *Record) (whole bool) {
 		a.skipCounts(&c)
 	}
 	r.Chain = words(&c, a.word(&c, unix.PERF_SAMPLE_CALLCHAIN), 1)
+	r.ChainFull = a.fills(r.Chain)
 	if a.has(unix.PERF_SAMPLE_RAW) {
 		c.Skip(c.Uint(4))
 	}
@@ -100,6 +104,13 @@ func (a *Attr) skipBranches(c *decode.Cursor) {
 // A Chain is code addresses, innermost first, with marks between those of the
 // kernel and those of the process.
 type Chain []byte
+
+// fills reports whether a chain has just as many addresses as the kernel gives.
+// An event that names no limit has that of kernel.perf_event_max_stack, which is taken to be the default.
+func (a *Attr) fills(ch Chain) bool {
+	limit := int(cmp.Or(a.Sample_max_stack, unix.PERF_MAX_STACK_DEPTH))
+	return len(ch)/8 >= limit && len(ch.AppendUser(ch.AppendKernel(nil))) == limit
+}
 
 // AppendKernel appends the kernel's addresses.
 func (ch Chain) AppendKernel(to []uint64) []uint64 {

@@ -64,11 +64,15 @@ func (c *Converter) counts(r *perfevent.Record) bool {
 
 // walk finds a sample's user stack in the best way that the sample allows.
 func (c *Converter) walk(p *process, r *perfevent.Record) *trace.Trace {
-	if r.User.Present() {
+	c.chain = r.Chain.AppendUser(c.chain[:0])
+	// Registers may have been recorded for their own sake, with no stack to walk.
+	if r.User.Present() && (len(r.Copy) > 0 || len(c.chain) == 0) {
 		return c.walkCopy(p, r)
 	}
-	c.chain = r.Chain.AppendUser(c.chain[:0])
 	end := stack.Complete
+	if r.ChainFull {
+		end = stack.Depth
+	}
 	if len(c.chain) == 0 && r.Kernel {
 		return c.withoutUserStack(p)
 	}

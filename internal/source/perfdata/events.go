@@ -74,9 +74,10 @@ func (es *events) of(record []byte) (*Event, error) {
 	return nil, fmt.Errorf("a sample is of event %d, which the header does not list", id)
 }
 
-// isDummy reports whether perf added the event only to hear of mappings and threads.
-func (e *Event) isDummy() bool {
-	return e.Attr.Type == unix.PERF_TYPE_SOFTWARE && e.Attr.Config == unix.PERF_COUNT_SW_DUMMY
+// isSilent reports whether an event takes no samples. It may only count, as
+// those of "perf stat" do, or be perf's way to hear of mappings and threads.
+func (e *Event) isSilent() bool {
+	return e.Attr.Sample == 0 || e.Attr.Type == unix.PERF_TYPE_SOFTWARE && e.Attr.Config == unix.PERF_COUNT_SW_DUMMY
 }
 
 // PlainName returns the name without perf's modifiers and settings, and without
@@ -113,9 +114,9 @@ func (e *Event) joins(other *Event) bool {
 
 // choose marks the event of a name, or the first one if the name is empty.
 func (es *events) choose(name string) (*Event, error) {
-	usable := slices.DeleteFunc(slices.Clone(es.all), (*Event).isDummy)
+	usable := slices.DeleteFunc(slices.Clone(es.all), (*Event).isSilent)
 	if len(usable) == 0 {
-		return nil, errors.New("it has no event that takes samples")
+		return nil, errors.New(`none of its events takes samples; gostack reads what "perf record" writes`)
 	}
 	i := slices.IndexFunc(usable, func(e *Event) bool { return e.Name == name })
 	exact := i >= 0

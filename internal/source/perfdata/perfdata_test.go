@@ -136,9 +136,9 @@ func TestEventsAreChosenByTheirPlainNames(t *testing.T) {
 	} {
 		var es events
 		for name := range strings.FieldsSeq(test.recorded) {
-			e := &Event{Name: name, Attr: &perfevent.Attr{}}
+			e := &Event{Name: name, Attr: &perfevent.Attr{Sample: 1}}
 			if strings.HasPrefix(name, "dummy") {
-				e.Attr = &perfevent.Attr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY}
+				e.Attr = &perfevent.Attr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Sample: 1}
 			}
 			es.all = append(es.all, e)
 		}
