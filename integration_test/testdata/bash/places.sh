@@ -57,6 +57,28 @@ background() {
 	wait
 }
 
+background_parent() {
+	sleep 1000 &
+	here; wait
+}
+
+continued() {
+	here; sleep \
+		1000 \
+		1
+	:
+}
+
+loop_in_pipeline() {
+	sleep 1000 | while
+		here; read -r
+	do :; done
+}
+
+inline_substitution() {
+	value=$(here; read -r -u 9 _)
+}
+
 substitution() {
 	value=$(block)
 }

@@ -102,7 +102,8 @@ func (r *reading) printed() string {
 	o := &r.outline
 	// Bash makes no text for the redirections of a compound command, or for the list of a for.
 	stale := o.redirecting && !strings.ContainsAny(text, "<>") || o.expandingList && !strings.Contains(text, "=(")
-	if !o.executing || stale {
+	// It also uses the latest text's buffer to export a function.
+	if !o.executing || stale || strings.HasPrefix(text, "() ") {
 		return ""
 	}
 	return text
@@ -139,7 +140,12 @@ func (sh *shell) readFile(name string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxScript))
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	// The files of /proc have no size, and a read of some of them blocks or takes data away.
+	text, err := io.ReadAll(io.LimitReader(file, min(info.Size(), maxScript)))
 	return string(text), err
 }
 
