@@ -63,8 +63,7 @@ background_parent() {
 }
 
 continued() {
-	here; sleep \
-		1000 \
+	here; sleep 1000 \
 		1
 	:
 }
