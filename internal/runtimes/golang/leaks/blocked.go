@@ -14,9 +14,6 @@ type wait struct {
 	sudog uint64
 }
 
-// maxCases is the most that a select can have.
-const maxCases = 1 << 16
-
 // waitOf returns nil unless a goroutine is parked on a channel or on one of
 // package sync's types, and nobody has begun to wake it. The wait reason would
 // not do, since libraries that park goroutines by themselves borrow it.
@@ -45,38 +42,6 @@ func (m *marker) waitOf(g *g) (*wait, error) {
 
 func isOfSync(function string) bool {
 	return strings.HasPrefix(function, "sync.") || strings.HasPrefix(function, "internal/sync.")
-}
-
-// field returns a word of the copy of the heap, or 0.
-func (m *marker) field(addr, offset uint64) uint64 { return m.at(m.heap.bytes(addr+offset, m.word), 0) }
-
-// channelWait follows a goroutine's sudogs, of which it has one for each channel that is not nil.
-func (m *marker) channelWait(g *g) (*wait, error) {
-	w := &wait{}
-	queued := true
-	sudog := m.field(g.addr, m.g.waiting)
-	for cases := 0; sudog != 0; cases++ {
-		if cases == maxCases || m.field(sudog, m.sudog.g) != g.addr {
-			return nil, damaged("the sudogs of the goroutine at %#x form a cycle, or are not its own", g.addr)
-		}
-		channel := m.field(sudog, m.sudog.channel)
-		queued = queued && m.isQueued(sudog, channel)
-		w.objects = append(w.objects, channel, sudog)
-		sudog = m.field(sudog, m.sudog.waitLink)
-	}
-	if !queued {
-		return nil, nil
-	}
-	return w, nil
-}
-
-// isQueued reports whether a sudog is still on its channel. Whoever has taken it
-// off will wake its goroutine, and may have dropped the channel already.
-func (m *marker) isQueued(sudog, channel uint64) bool {
-	if previous := m.field(sudog, m.sudog.prev); previous != 0 {
-		return m.field(previous, m.sudog.next) == sudog
-	}
-	return m.field(channel, m.firstReceiver) == sudog || m.field(channel, m.firstSender) == sudog
 }
 
 // semaphoreWait finds the sudog in the frame that queued it. A release clears its address.

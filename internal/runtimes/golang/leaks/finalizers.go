@@ -93,10 +93,10 @@ func (s *search) finalizerQueue() queueLayout {
 	return queueLayout{size: 4096, link: 0, count: 2 * s.word, entries: 2*s.word + 8, entrySize: 5 * s.word}
 }
 
-// copyQueues adds the finalizers and cleanups that are due to the roots. Their
+// copyDueCalls adds the finalizers and cleanups that are due to the roots. Their
 // blocks are outside the heap, and are found by their shape from the variables.
 // Mistaking something else for a block only adds roots.
-func (in *instant) copyQueues() error {
+func (in *instant) copyDueCalls() error {
 	// The list of finalizers starts in a one-word variable, and those come first.
 	const smallVariables = 1 << 20
 	plain := reader(in.Read).bytes(in.plain.Start, min(in.plain.End-in.plain.Start, smallVariables))

@@ -32,6 +32,8 @@ type instant struct {
 	// from the runtime's records outside the heap.
 	roots      []uint64
 	goroutines []g
+	// queueHeads has the sudogs that are first in a queue of their channel.
+	queueHeads map[uint64]bool
 	// size counts the bytes of the heap, the variables and the stacks.
 	size uint64
 }
@@ -66,8 +68,9 @@ func (in *instant) copyAll(ctx context.Context) (err error) {
 		in.copyThreads,
 		func() error { return in.copyHeap(ctx) },
 		in.copyGoroutines,
+		in.copyQueueHeads,
 		func() error { return in.copySpecials(ctx) },
-		in.copyQueues,
+		in.copyDueCalls,
 	} {
 		if err := cmp.Or(ctx.Err(), step()); err != nil {
 			return err

@@ -3,7 +3,9 @@ package leaks
 import (
 	"errors"
 	"fmt"
+	"slices"
 
+	"gostack/internal/format/elffile"
 	"gostack/internal/format/pclntab"
 	"gostack/internal/source"
 )
@@ -33,10 +35,11 @@ func (s *search) loaded(span pclntab.Span) source.Span {
 }
 
 func (s *search) findLandmarks() error {
-	plain := s.File.Section(".noptrbss")
-	if plain == nil || plain.Addr < s.Table.BSS.End {
+	i := slices.IndexFunc(s.File.Sections, func(section elffile.Section) bool { return section.Name == ".noptrbss" })
+	if i < 0 || s.File.Sections[i].Addr < s.Table.BSS.End {
 		return errors.New("its executable has no section .noptrbss, where the runtime lists its finalizers")
 	}
+	plain := &s.File.Sections[i]
 	s.data = s.loaded(s.Table.Data)
 	s.bss = s.loaded(s.Table.BSS)
 	s.plain = s.loaded(pclntab.Span{Start: plain.Addr, End: plain.Addr + plain.Size})

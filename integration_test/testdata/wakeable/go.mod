@@ -1,0 +1,3 @@
+module wakeable
+
+go 1.19
