@@ -51,7 +51,6 @@ func (in *instant) take(ctx context.Context) error {
 	return cmp.Or(in.checkNoneRan(), err)
 }
 
-
 func (in *instant) copyAll(ctx context.Context) (err error) {
 	if err := in.readThreads(); err != nil {
 		return err

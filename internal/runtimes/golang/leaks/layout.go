@@ -47,8 +47,8 @@ type pLayout struct {
 	size, sudogCache, sudogBuffer uint64
 	// monitored are the parts that the runtime's monitor thread writes.
 	monitored [2]source.Span
-	// barrierBuffer has old pointers, of use only to the collector.
-	barrierBuffer source.Span
+	// stale are the parts with old addresses, of use only to the collector and the allocator.
+	stale [3]source.Span
 }
 
 type spanLayout struct {
@@ -169,11 +169,11 @@ func (s *search) learnM(m goroutine.Struct) {
 
 func (s *search) learnP(p goroutine.Struct, check *goroutine.LayoutCheck) {
 	s.p = pLayout{
-		size:          p.Size,
-		sudogCache:    p.Offset("sudogcache", 3*s.word),
-		sudogBuffer:   p.Field("sudogbuf").Offset,
-		monitored:     [2]source.Span{partOf(p, "sysmontick"), partOf(p, "preempt")},
-		barrierBuffer: partOf(p, "wbBuf"),
+		size:        p.Size,
+		sudogCache:  p.Offset("sudogcache", 3*s.word),
+		sudogBuffer: p.Field("sudogbuf").Offset,
+		monitored:   [2]source.Span{partOf(p, "sysmontick"), partOf(p, "preempt")},
+		stale:       [3]source.Span{partOf(p, "wbBuf"), partOf(p, "gcw"), partOf(p, "pcache")},
 	}
 	if !p.Has("cleanups") {
 		return

@@ -63,8 +63,9 @@ func (m *marker) run(ctx context.Context) ([]*g, error) {
 		return nil, err
 	}
 	for _, p := range m.processors {
-		buffer := m.p.barrierBuffer
-		clear(m.heap.bytes(p+buffer.Start, buffer.End-buffer.Start))
+		for _, part := range m.p.stale {
+			clear(m.heap.bytes(p+part.Start, part.End-part.Start))
+		}
 	}
 	for _, root := range m.roots {
 		m.reach(root)
