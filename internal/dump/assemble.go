@@ -79,6 +79,7 @@ func (r *reading) assemble() *stack.Process {
 		p.AllThreads = len(r.order())
 	}
 	p.Goroutines, p.Tasks = r.tasks.assemble(names)
+	r.leaks.assemble(&p, names)
 	p.Modules = target.Modules(names.traces...)
 	if p.Signal != nil {
 		p.Threads = moveToFront(p.Threads, func(t *stack.Thread) bool { return t.TID == p.Signal.TID })

@@ -21,9 +21,11 @@ import (
 type Request struct {
 	// Lineage adds each process's parent, and NoArgs leaves out its command line.
 	Lineage, NoArgs bool
-	Watch           time.Duration
-	Sample          gauges.Set
-	Tags            map[string]string
+	// Leaks adds the tasks that can never wake, for which all threads are held at once.
+	Leaks  bool
+	Watch  time.Duration
+	Sample gauges.Set
+	Tags   map[string]string
 }
 
 // A Failure is a process that could not be dumped.
@@ -90,6 +92,7 @@ func (d *dump) run(ctx context.Context, read func(*reading, context.Context) err
 		d.each(func(r *reading) { r.finish(ctx, read(r, ctx)) })
 		d.watch(ctx)
 		d.explainWaits(ctx)
+		d.findLeaks(ctx)
 	}()
 	await(ctx, done)
 	for _, path := range d.session.WaitForNames(ctx) {

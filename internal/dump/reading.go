@@ -28,6 +28,7 @@ type reading struct {
 	listed  []int
 	threads map[int]*thread
 	tasks   taskGroups
+	leaks   leaks
 	// finished is set if the threads and tasks were read before the deadline.
 	finished bool
 	err      error
@@ -94,6 +95,7 @@ func (r *reading) read(ctx context.Context, image *target.Target) error {
 	if err == nil {
 		err = r.explainCrash(ctx)
 	}
+	r.expectLeaks()
 	if err != nil || !withTasks || !image.HasTasks() {
 		return err
 	}
