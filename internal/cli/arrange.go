@@ -72,12 +72,15 @@ func takesValue(name string) bool {
 
 // reword puts package flag's errors in the terms of our help. They have no types,
 // so only their text tells them apart.
-func reword(err error) error {
+func reword(err error, c *command) error {
 	dashes := func(name string) string { return strings.Repeat("-", min(len(name), 2)) + name }
 	text := err.Error()
 	if name, ok := strings.CutPrefix(text, "flag provided but not defined: -"); ok {
-		if slices.ContainsFunc(newSettings().table(), func(f flag) bool { return f.name == name }) {
+		if slices.ContainsFunc(newSettings().table(), func(f flag) bool { return f.name == name || f.short == name }) {
 			return errors.New(dashes(name) + " does not apply to this command")
+		}
+		if meant := suggestion(name, c); meant != "" {
+			return fmt.Errorf("unknown flag %s (did you mean %s?)", dashes(name), meant)
 		}
 		return errors.New("unknown flag " + dashes(name))
 	}

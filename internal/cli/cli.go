@@ -140,7 +140,7 @@ func newApp(line commandLine, end *ending) *ucli.App {
 		Name: "gostack", HelpName: "gostack", Version: version(), HideHelpCommand: true, DisableSliceFlagSeparator: true,
 		ExitErrHandler: func(*ucli.Context, error) {},
 	}
-	onUsageError := func(_ *ucli.Context, err error, _ bool) error { return usageError{reword(err)} }
+	onUsageError := func(_ *ucli.Context, err error, _ bool) error { return usageError{reword(err, line.command)} }
 	for _, c := range commands() {
 		s := newSettings()
 		if c.defaults != nil {
@@ -151,7 +151,7 @@ func newApp(line commandLine, end *ending) *ucli.App {
 			flags = s.flags(c.flags)
 		}
 		action := func(ctx *ucli.Context) error {
-			in := &invocation{settings: s, args: ctx.Args().Slice(), child: line.child}
+			in := &invocation{settings: s, args: append(ctx.Args().Slice(), s.pids...), child: line.child}
 			s.inputs = inputsOf(c, in.args, in.child)
 			code, err := c.run(in)
 			*end = ending{code, in.interrupted}

@@ -15,6 +15,7 @@ import (
 	"gostack/internal/runtimes/all"
 	"gostack/internal/source"
 	"gostack/internal/source/live"
+	"gostack/internal/supervise"
 	"gostack/internal/target"
 	"gostack/output"
 	"gostack/stack"
@@ -77,6 +78,10 @@ func (in *invocation) selectProcesses(verb string) (*selection, error) {
 		}
 	}
 	s := &selection{named: map[int]bool{}}
+	if err := supervise.CheckProc(); err != nil {
+		s.fail(fmt.Sprintf("cannot %s any process: %v", verb, err))
+		return s, nil
+	}
 	for _, id := range ids {
 		if pid, err := live.Leader(id); err != nil {
 			s.fail(fmt.Sprintf("cannot %s %d: %v", verb, id, err))

@@ -43,6 +43,7 @@ func (s *settings) table() []flag {
 		{group: outputFlags, name: "tag", usage: "label the result with `KEY=VALUE`; may be repeated", set: s.addTag},
 		{group: outputFlags, name: "no-args", usage: "leave out command lines", on: &s.noArgs},
 
+		{group: processFlags, name: "pid", short: "p", usage: "take the process `PID`, as an argument would; may be repeated", set: appendTo(&s.pids)},
 		{group: processFlags, name: "name", usage: "take the processes called `NAME`; may be repeated", set: appendTo(&s.names)},
 		{group: processFlags, name: "tree", usage: "take their descendants too", on: &s.tree},
 
@@ -72,7 +73,7 @@ func (s *settings) table() []flag {
 		{group: runFlags, name: "kill-after", usage: "wait `DURATION` between TERM and KILL (default: 2s)", set: duration(&s.killAfter)},
 
 		{group: profileFlags, name: "rate", usage: "sample `HZ` times a second (default: 99)", set: s.setRate},
-		{group: profileFlags, name: "duration", usage: "stop after `DURATION` (default: at Ctrl-C or exit)", set: duration(&s.duration)},
+		{group: profileFlags, name: "duration", short: "d", usage: "stop after `DURATION` (default: at Ctrl-C or exit)", set: duration(&s.duration)},
 		choice(profileFlags, "mode", "", "sample by `MODE`: wall (all threads) or cpu (running ones) (default: wall)", &s.mode, "wall", "cpu"),
 
 		{group: reportFlags, name: "from", usage: "leave out a profile's first `DURATION`", set: duration(&s.from)},

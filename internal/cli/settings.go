@@ -28,6 +28,8 @@ type settings struct {
 	// inputs are the files that the output must not be.
 	inputs []input
 
+	// pids are those of --pid, which join the arguments.
+	pids     []string
 	names    []string
 	tree     bool
 	tids     []int

@@ -109,6 +109,8 @@ func (f Flag) value() completable {
 		return directoryName
 	case "NAME":
 		return processName
+	case "PID":
+		return processID
 	}
 	if len(f.Choices) > 0 {
 		return oneChoice
