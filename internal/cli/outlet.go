@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,9 @@ var errStalled = fmt.Errorf("its reader took nothing for %v after gostack was to
 type outlet struct {
 	file  *os.File
 	hurry <-chan struct{}
+	// shared is set while another writer may have left a line unfinished. The
+	// next write then starts a new one.
+	shared atomic.Bool
 
 	mu      sync.Mutex
 	stalled bool
@@ -30,6 +34,14 @@ type outlet struct {
 var brokenPipes = make(chan os.Signal, 1)
 
 func (o *outlet) Write(p []byte) (int, error) {
+	if !o.shared.Swap(false) {
+		return o.write(p)
+	}
+	n, err := o.write(append([]byte{'\n'}, p...))
+	return max(n-1, 0), err
+}
+
+func (o *outlet) write(p []byte) (int, error) {
 	signal.Notify(brokenPipes, unix.SIGPIPE)
 	if o.hurry == nil {
 		return o.file.Write(p)

@@ -50,7 +50,8 @@ func run(in *invocation) (int, error) {
 	request := in.request()
 	request.Lineage = true
 	var dumps []*stack.Snapshot
-	options.Dump = func(ctx context.Context, reason string, pids []int) {
+	options.Dump = func(ctx context.Context, reason string, pids []int, ending bool) {
+		defer messages.Load().shared.Store(!ending)
 		result, failures := dump.Live(ctx, session, pids, request)
 		result.Notes = slices.Insert(result.Notes, 0, reason)
 		result = in.narrowOrWhole(result)
@@ -64,8 +65,11 @@ func run(in *invocation) (int, error) {
 		in.hintFor(result)
 		reportError(log.writeSnapshots(result))
 	}
+	// We cannot tell whether the command has finished its last line.
+	messages.Load().shared.Store(true)
 	outcome, err := supervise.Run(in.child, options)
 	if err != nil {
+		messages.Load().shared.Store(false)
 		return startFailureCode(err), err
 	}
 	if outcome.TimedOut {

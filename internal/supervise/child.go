@@ -34,6 +34,8 @@ type Outcome struct {
 	// Signal is what killed it, or 0.
 	Signal   unix.Signal
 	TimedOut bool
+	// dumped is set if it left a core.
+	dumped bool
 }
 
 func killedBy(s unix.Signal) Outcome { return Outcome{Code: 128 + int(s), Signal: s} }
@@ -156,6 +158,7 @@ func (c *Child) collect(pid int) bool {
 	c.outcome = Outcome{Code: status.ExitStatus()}
 	if status.Signaled() {
 		c.outcome = killedBy(status.Signal())
+		c.outcome.dumped = status.CoreDump()
 	}
 	c.collected = true
 	close(c.exited)

@@ -20,8 +20,9 @@ type Options struct {
 	Timeout, Idle time.Duration
 	// KillAfter is the time between TERM and KILL.
 	KillAfter time.Duration
-	// Dump dumps some processes, and should return soon after ctx ends.
-	Dump func(ctx context.Context, reason string, pids []int)
+	// Dump dumps some processes, and should return soon after ctx ends. ending
+	// is set if the job will be ended next.
+	Dump func(ctx context.Context, reason string, pids []int, ending bool)
 	// DumpTime is how long a dump may take, or 0 for as long as it likes.
 	DumpTime time.Duration
 	Warn     func(message string)
@@ -48,7 +49,8 @@ const (
 // A job is a command under supervision.
 type job struct {
 	Options
-	tree tree
+	tree    tree
+	started time.Time
 	// relay is nil unless Idle is set.
 	relay   *relay
 	signals chan os.Signal
@@ -65,13 +67,18 @@ type job struct {
 
 // Run runs a command to its end. A *StartError means that it could not start.
 func Run(argv []string, options Options) (Outcome, error) {
-	j := &job{Options: options, signals: make(chan os.Signal, signalBacklog)}
+	j := &job{Options: options, started: time.Now(), signals: make(chan os.Signal, signalBacklog)}
 	if err := j.start(argv); err != nil {
 		return Outcome{}, err
 	}
 	outcome := j.watch()
+	ended := outcome.TimedOut || j.cancelledBy != 0
 	if j.relay != nil {
-		j.flush(outcome.TimedOut || j.cancelledBy != 0)
+		j.flush(ended)
+	}
+	if !ended {
+		j.reportDeath(argv[0], outcome)
+		j.reportHolders()
 	}
 	return outcome, nil
 }
@@ -162,7 +169,7 @@ func (j *job) hung(reason string) Outcome {
 		return j.tree.Outcome() // It ended just in time.
 	default:
 	}
-	j.dump(reason, j.DumpTime)
+	j.dump(reason, j.DumpTime, true)
 	j.end()
 	return Outcome{TimedOut: true}
 }
@@ -206,10 +213,10 @@ func (j *job) handle(s os.Signal) {
 	number, _ := s.(unix.Signal)
 	switch {
 	case number == unix.SIGQUIT:
-		j.handleAfterDump(j.dump("gostack got SIGQUIT; the command goes on", j.DumpTime))
+		j.handleAfterDump(j.dump("gostack got SIGQUIT; the command goes on", j.DumpTime, false))
 	case cancels(s) && j.cancelledBy == 0:
 		j.cancel(number)
-		later := j.dump("the job was cancelled with "+unix.SignalName(number), min(cancelTime, cmp.Or(j.DumpTime, cancelTime)))
+		later := j.dump("the job was cancelled with "+unix.SignalName(number), min(cancelTime, cmp.Or(j.DumpTime, cancelTime)), true)
 		j.handleAfterDump(append([]os.Signal{s}, later...))
 	case number == unix.SIGTERM:
 		j.terminate()
@@ -241,14 +248,14 @@ func (j *job) handleAfterDump(signals []os.Signal) {
 
 // dump gives up on a dump that runs long or cannot be written, so that the job
 // always ends. It returns the signals that came meanwhile.
-func (j *job) dump(reason string, limit time.Duration) (later []os.Signal) {
+func (j *job) dump(reason string, limit time.Duration, ending bool) (later []os.Signal) {
 	if err := CheckProc(); err != nil {
 		j.warn(fmt.Sprintf("%s; cannot dump its processes: %v", reason, err))
 		return nil
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	done := inBackground(func() { j.Dump(ctx, reason, j.tree.pids()) })
+	done := inBackground(func() { j.Dump(ctx, reason, j.tree.pids(), ending) })
 	deadline := after(limit)
 	var cancelDeadline, abandon <-chan time.Time
 	cutShort := func() {
