@@ -224,9 +224,8 @@ func socketText(r *stack.Resource) string {
 }
 
 func watchedText(r *stack.Resource, pid int) string {
-	const mostNamed = 3
 	var parts []string
-	for _, member := range r.Watching[:min(len(r.Watching), mostNamed)] {
+	for _, member := range r.Watching[:min(len(r.Watching), namedInLine)] {
 		// Only the lines below a wait's own name the process of a pidfd.
 		if member.Kind == stack.WaitDescriptor {
 			member.Holders = nil

@@ -10,6 +10,9 @@ import (
 	"gostack/stack"
 )
 
+// namedInLine is how many members of a poll set the line of the wait itself names.
+const namedInLine = 3
+
 // A role is what a member of an epoll or poll set is to an event loop. The
 // roles are in the order in which they are shown.
 type role int
@@ -72,10 +75,14 @@ func setLines(set *stack.Resource, pid int, indent string) []string {
 	}
 	members := slices.Clone(set.Watching)
 	slices.SortStableFunc(members, func(a, b stack.Wait) int { return cmp.Compare(roleOf(&a), roleOf(&b)) })
+	namesAll := set.Kind == stack.WaitPoll && len(members)+set.Unlisted <= namedInLine
 	var lines []string
 	others := set.Unlisted
 	for i := range members {
 		member := &members[i]
+		if namesAll && !saysMore(member) {
+			continue
+		}
 		line := indent + "watches " + memberText(member, pid)
 		if member.Alike > 0 {
 			line += "; and " + strconv.Itoa(member.Alike) + " more like it"
@@ -88,6 +95,18 @@ func setLines(set *stack.Resource, pid int, indent string) []string {
 		lines = append(lines, indent+"watches "+count(others, "more descriptor"))
 	}
 	return lines
+}
+
+// saysMore reports whether a member's own line has more than the line of its wait.
+func saysMore(member *stack.Wait) bool {
+	switch roleOf(member) {
+	case processRole, timerRole, setRole:
+		return true
+	case listenerRole:
+		return member.Pending > 0 || member.Local == ""
+	case connectionRole, pipeRole, otherRole:
+	}
+	return member.Unread > 0 || member.Unsent > 0
 }
 
 func memberText(member *stack.Wait, pid int) string {

@@ -24,6 +24,8 @@ const (
 type Polled struct {
 	FD        int
 	Direction Direction
+	// Inode is that of the file which an epoll set has under the number, or 0.
+	Inode uint64
 }
 
 var firstArgumentIsFile = map[string]Direction{
@@ -65,7 +67,7 @@ func (a *Analysis) fileCall(p *Process, t *Thread) *wait {
 	if !hasFile {
 		return &wait{}
 	}
-	w := a.file(p, t.TID, Polled{int(fd), direction})
+	w := a.file(p, t.TID, Polled{FD: int(fd), Direction: direction})
 	w.Syscall = name
 	return w
 }

@@ -83,7 +83,7 @@ func (a *Analysis) fileLock(p *Process, t *Thread) *wait {
 		f = a.kernel.File(d)
 	}
 	if f.Kind != NamedFile {
-		return a.file(p, t.TID, Polled{d.FD, Using})
+		return a.file(p, t.TID, Polled{FD: d.FD, Direction: Using})
 	}
 	own := a.facts.info(d)
 	key := holding{file: f, kind: stack.WaitFileLock, wanted: wanted, mount: own.Mount, inode: own.Inode}

@@ -1,6 +1,8 @@
 package waits
 
 import (
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/arch"
@@ -8,7 +10,7 @@ import (
 	"gostack/stack"
 )
 
-// epoll leaves out what is watched: listing that would hold a lock that the target needs.
+// epoll leaves what is watched to listSets.
 func epoll(call arch.Syscall) *wait {
 	fd := int(int32(call.Args[0]))
 	w := on(stack.Resource{Kind: stack.WaitEpoll, Descriptor: &fd})
@@ -21,7 +23,6 @@ func epoll(call arch.Syscall) *wait {
 
 // poll describes the calls that are given a set of descriptors.
 func (a *Analysis) poll(p *Process, t *Thread) *wait {
-	const mostListed = 3
 	args := t.Call.Args
 	w := &wait{}
 	var set []Polled
@@ -35,6 +36,13 @@ func (a *Analysis) poll(p *Process, t *Thread) *wait {
 	default:
 		w.Timed = args[4] != 0
 		set = append(p.selectSet(args[1], args[0], Reading), p.selectSet(args[2], args[0], Writing)...)
+		// The third set is for urgent data, and mostly repeats the first.
+		known := map[int]bool{}
+		for _, polled := range set {
+			known[polled.FD] = true
+		}
+		urgent := p.selectSet(args[3], args[0], Reading)
+		set = append(set, slices.DeleteFunc(urgent, func(polled Polled) bool { return known[polled.FD] })...)
 	}
 	switch {
 	case len(set) > 0:
@@ -42,14 +50,16 @@ func (a *Analysis) poll(p *Process, t *Thread) *wait {
 	case w.Timed:
 		w.Kind = stack.WaitSleep
 	}
-	for _, polled := range set[:min(len(set), mostListed)] {
+	for _, polled := range set[:min(len(set), namedInLine)] {
 		w.Watching = append(w.Watching, a.file(p, t.TID, polled).Wait)
 	}
+	w.polled = set
 	w.Unlisted = len(set) - len(w.Watching)
 	return w
 }
 
-const maxPolled = 1 << 16
+// maxPolled is the usual limit on the descriptors of a process.
+const maxPolled = 1 << 20
 
 func (p *Process) pollSet(addr, count uint64) []Polled {
 	const entrySize = 8
@@ -62,7 +72,7 @@ func (p *Process) pollSet(addr, count uint64) []Polled {
 			direction = Writing
 		}
 		if fd >= 0 && !c.Failed {
-			set = append(set, Polled{int(fd), direction})
+			set = append(set, Polled{FD: int(fd), Direction: direction})
 		}
 	}
 	return set
@@ -74,7 +84,7 @@ func (p *Process) selectSet(addr, count uint64, direction Direction) []Polled {
 	var set []Polled
 	for fd := range min(n, 8*len(bits)) {
 		if bits[fd/8]>>(fd%8)&1 != 0 {
-			set = append(set, Polled{fd, direction})
+			set = append(set, Polled{FD: fd, Direction: direction})
 		}
 	}
 	return set

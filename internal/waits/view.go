@@ -78,11 +78,16 @@ type Files interface {
 	Socket(d Descriptor, f File) (socket stack.Resource, peer File)
 	// Info reads the details of a descriptor.
 	Info(d Descriptor) Info
+	// Watched lists an epoll set. If that could hold up the process, it returns
+	// only how many descriptors the process has.
+	Watched(d Descriptor) (set []Polled, crowded int)
 	// SameFile reports whether two descriptors with one path have one file.
 	SameFile(a, b Info) bool
 	// Openers lists the descriptors of all processes that are open on a file,
 	// in order of process id. The process asker waits on it or on its peer.
 	Openers(asker int, f File) []Opener
+	// RelatedOpeners is Openers among only a process, its parent and its children.
+	RelatedOpeners(pid int, f File) []Opener
 	// Unseen says whether a process that we cannot look into may have the file
 	// too, given the processes that are known to.
 	Unseen(d Descriptor, f File, known []int) Doubt
@@ -124,7 +129,10 @@ type Info struct {
 	PID, Mount int
 	Inode      uint64
 	// Process is the process that a pidfd stands for.
-	Process int
+	Process   int
+	WriteOnly bool
+	// Remaining and Interval are those of a timerfd.
+	Remaining, Interval time.Duration
 	// Locks are those that are held through the descriptor.
 	Locks []FileLock
 }

@@ -19,6 +19,8 @@ type wait struct {
 	// doubt, unless nil, says whether something other than the holders may end
 	// the wait after all. It can be costly, and only a verdict needs it.
 	doubt func() Doubt
+	// polled is the whole set of a poll or a select.
+	polled []Polled
 }
 
 // An Analysis describes the waits of the processes of one dump. It is not
@@ -43,6 +45,7 @@ func New(ctx context.Context, kernel Kernel) *Analysis {
 func (a *Analysis) Describe(p *Process) {
 	a.describeAll(p)
 	a.checkSelfHolders(p, settleTime)
+	a.listSets(p)
 }
 
 // Glance is Describe for one tick of a profile. It never waits for a thread to settle.

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"gostack/internal/procfs"
 	"gostack/internal/waits"
 )
@@ -56,6 +58,12 @@ var lockKinds = map[string]waits.LockKind{"FLOCK": waits.Flock, "POSIX": waits.P
 func parseInfo(text string) waits.Info {
 	fields := procfs.Fields(text)
 	info := waits.Info{Mount: int(fields.Number("mnt_id")), Inode: fields.Number("ino"), Process: int(fields.Number("Pid"))}
+	flags, _ := strconv.ParseUint(fields.Get("flags"), 8, 32)
+	info.WriteOnly = flags&unix.O_ACCMODE == unix.O_WRONLY
+	if due := fields.Get("it_value"); due != "" {
+		info.Remaining = parseTime(due)
+		info.Interval = parseTime(fields.Get("it_interval"))
+	}
 	for line := range strings.Lines(text) {
 		if !strings.HasPrefix(line, "lock:") {
 			continue

@@ -24,7 +24,7 @@ type Kernel struct {
 	current *live.Process
 
 	files *openFiles
-	// near has the files of the process nearTo and of its children.
+	// near has the files of the process nearTo and of its close relatives.
 	near      *openFiles
 	nearTo    int
 	sockets   map[socketTable]*sockets

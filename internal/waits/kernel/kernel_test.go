@@ -98,7 +98,8 @@ func FuzzParsers(f *testing.F) {
 		sharedMappings([]byte(text))
 		unlisting(parseMounts(text))
 		cgroups(text, "cpu", parseMounts(sampleMounts+text))
-		parsePeer([]byte(text))
+		parseUnixState([]byte(text))
+		parseEpoll(text)
 		lines := strings.Count(text, "\n") + 1
 		if len(parseInfo(text).Locks) > lines || len(parseSockets("tcp", text)) > lines || len(parseSockets("unix", text)) > lines {
 			t.Fatal("more entries than lines")

@@ -88,6 +88,28 @@ func (k *Kernel) Openers(asker int, f waits.File) []waits.Opener {
 	if k.paced {
 		descriptors = k.stillOpen(asker, f, descriptors)
 	}
+	return openersOf(f, descriptors)
+}
+
+// RelatedOpeners implements waits.Kernel.
+func (k *Kernel) RelatedOpeners(pid int, f waits.File) []waits.Opener {
+	if k.files != nil {
+		return k.Openers(pid, f)
+	}
+	if k.near == nil || k.nearTo != pid {
+		relatives, _ := k.Children(pid)
+		relatives = append(relatives, pid)
+		if stat, err := procfs.Root.Stat(procfs.Path(pid, "stat")); err == nil && stat.Parent > 1 {
+			relatives = append(relatives, stat.Parent)
+		}
+		slices.Sort(relatives)
+		k.near = k.search(relatives)
+		k.nearTo = pid
+	}
+	return openersOf(f, k.near.byFile[f])
+}
+
+func openersOf(f waits.File, descriptors []waits.Descriptor) []waits.Opener {
 	openers := make([]waits.Opener, len(descriptors))
 	for i, d := range descriptors {
 		openers[i].Descriptor = d

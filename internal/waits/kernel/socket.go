@@ -45,11 +45,22 @@ func (k *Kernel) Socket(d waits.Descriptor, f waits.File) (socket stack.Resource
 		return stack.Resource{Kind: stack.WaitSocket, Protocol: protocol, Inode: f.Inode}, peer
 	}
 	if table == "unix" {
-		if inode := unixPeer(f.Inode); inode != 0 {
-			peer = waits.File{Kind: waits.SocketFile, Inode: inode}
+		state := askUnixSocket(f.Inode)
+		if state.peer != 0 {
+			peer = waits.File{Kind: waits.SocketFile, Inode: state.peer}
 		}
+		setReceived(&socket, state.received)
 	}
 	return socket, peer
+}
+
+// setReceived notes the length of a receive queue, which for a listener is in connections.
+func setReceived(socket *stack.Resource, length int) {
+	if socket.Listening {
+		socket.Pending = length
+	} else {
+		socket.Unread = length
+	}
 }
 
 // socketIn looks a socket up in a table of a descriptor's network namespace.
@@ -86,16 +97,19 @@ func parseSockets(table, text string) map[uint64]stack.Resource {
 }
 
 func parseUnixSocket(fields []string) stack.Resource {
-	const inodeField = 6
+	const flagsField, inodeField, accepting = 3, 6, "00010000"
 	if len(fields) <= inodeField {
 		return stack.Resource{}
 	}
 	inode, _ := strconv.ParseUint(fields[inodeField], 10, 64)
-	return stack.Resource{Kind: stack.WaitSocket, Protocol: "Unix", Inode: inode, Path: strings.Join(fields[inodeField+1:], " ")}
+	return stack.Resource{
+		Kind: stack.WaitSocket, Protocol: "Unix", Inode: inode,
+		Path: strings.Join(fields[inodeField+1:], " "), Listening: fields[flagsField] == accepting,
+	}
 }
 
 func parseInternetSocket(protocol string, fields []string) stack.Resource {
-	const localField, remoteField, inodeField = 1, 2, 9
+	const localField, remoteField, queuesField, inodeField = 1, 2, 4, 9
 	if len(fields) <= inodeField {
 		return stack.Resource{}
 	}
@@ -107,6 +121,15 @@ func parseInternetSocket(protocol string, fields []string) stack.Resource {
 	socket.Inode, _ = strconv.ParseUint(fields[inodeField], 10, 64)
 	if remote := endpoint(fields[remoteField]); remote.Port() != 0 {
 		socket.Remote = remote.String()
+	}
+	socket.Listening = socket.Remote == ""
+	// The queues of other protocols are given in the kernel's memory, and not in data.
+	if protocol == "TCP" {
+		sending, receiving, _ := strings.Cut(fields[queuesField], ":")
+		unsent, _ := strconv.ParseInt(sending, 16, 32)
+		received, _ := strconv.ParseInt(receiving, 16, 32)
+		socket.Unsent = int(unsent)
+		setReceived(&socket, int(received))
 	}
 	return socket
 }
@@ -123,49 +146,59 @@ func endpoint(text string) netip.AddrPort {
 	return netip.AddrPortFrom(addr.Unmap(), uint16(number))
 }
 
-// unixPeer asks the kernel for the inode at the other end of a Unix socket.
-// It answers only for our own network namespace.
-func unixPeer(inode uint64) uint64 {
+// A unixState is what only sock_diag says of a Unix socket.
+type unixState struct {
+	// peer is the inode at its other end, and received the length of its queue.
+	peer     uint64
+	received int
+}
+
+// askUnixSocket gets an answer only for our own network namespace.
+func askUnixSocket(inode uint64) unixState {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
-		return 0
+		return unixState{}
 	}
 	defer unix.Close(fd)
 	const (
 		showPeer    = 4
+		showQueues  = 16
 		requestSize = 40
 		all         = 0xffffffff
 	)
 	var request []byte
-	for _, word := range []uint32{requestSize, byFamily | unix.NLM_F_REQUEST<<16, 0, 0, unix.AF_UNIX, all, uint32(inode), showPeer, all, all} {
+	for _, word := range []uint32{requestSize, byFamily | unix.NLM_F_REQUEST<<16, 0, 0, unix.AF_UNIX, all, uint32(inode), showPeer | showQueues, all, all} {
 		request = binary.LittleEndian.AppendUint32(request, word)
 	}
 	reply := make([]byte, 256)
 	if _, err := unix.Write(fd, request); err != nil {
-		return 0
+		return unixState{}
 	}
 	n, err := unix.Read(fd, reply)
 	if err != nil {
-		return 0
+		return unixState{}
 	}
-	return parsePeer(reply[:n])
+	return parseUnixState(reply[:n])
 }
 
 // byFamily is the type of a question to sock_diag, and of its answer.
 const byFamily = 20
 
-func parsePeer(reply []byte) uint64 {
-	const headerSize, peerAttribute = 32, 2
+func parseUnixState(reply []byte) (state unixState) {
+	const headerSize, peerAttribute, queuesAttribute = 32, 2, 4
 	if decode.Uint(reply, 4, 2) != byFamily {
-		return 0
+		return unixState{}
 	}
 	for c := decode.At(reply, headerSize); c.More(); {
 		size := c.Uint(2)
 		kind := c.Uint(2)
 		value := c.Bytes((size+3)&^3 - 4)
-		if kind == peerAttribute {
-			return decode.Uint(value, 0, 4)
+		switch kind {
+		case peerAttribute:
+			state.peer = decode.Uint(value, 0, 4)
+		case queuesAttribute:
+			state.received = int(int32(decode.Uint(value, 0, 4)))
 		}
 	}
-	return 0
+	return state
 }
