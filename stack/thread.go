@@ -44,6 +44,8 @@ type Goroutine struct {
 	State string `json:"state"`
 	// Wait is what all of the goroutines wait on, if that is known.
 	Wait *Wait `json:"wait,omitempty"`
+	// Watch is what they did during --watch.
+	Watch *GroupWatch `json:"watch,omitempty"`
 	// MinWaitS and MaxWaitS bound the waits that the runtime has recorded, in
 	// seconds. It notes a wait only at the next garbage collection.
 	MinWaitS int64 `json:"min_wait_s,omitempty"`
@@ -74,6 +76,19 @@ type Watch struct {
 	Progress Progress `json:"progress"`
 	// CPU is the share of one processor that it used, from 0 to 1.
 	CPU float64 `json:"cpu"`
+}
+
+// GroupWatch is what some goroutines did while they were watched. It has a
+// Progress if all did the same, and otherwise the Parts that did.
+type GroupWatch struct {
+	Progress Progress      `json:"progress,omitempty"`
+	Parts    []WatchedPart `json:"parts,omitempty"`
+}
+
+// A WatchedPart is the goroutines of a group that made the same progress.
+type WatchedPart struct {
+	Progress Progress `json:"progress"`
+	IDs      []uint64 `json:"ids"`
 }
 
 // Progress tells a stuck thread from a slow one.

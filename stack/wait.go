@@ -15,8 +15,10 @@ type Wait struct {
 	// no longer exists.
 	ExitedHolder int `json:"exited_holder,omitempty"`
 	// Objects is set on the wait of a group whose members wait on several
-	// objects, and counts those. The resource then has only a kind and a type.
-	Objects int `json:"objects,omitempty"`
+	// objects, and counts those. The resource then has what they have in common,
+	// and Among has the first few that have holders.
+	Objects int    `json:"objects,omitempty"`
+	Among   []Wait `json:"among,omitempty"`
 	// Timed is set when a timeout will end the wait.
 	Timed bool `json:"timed,omitempty"`
 	// Channel is the kernel function in which the thread sleeps. It is given
@@ -71,6 +73,16 @@ type Resource struct {
 	// RemainingNS is the time until a timer is due, and IntervalNS its period.
 	RemainingNS int64 `json:"remaining_ns,omitempty"`
 	IntervalNS  int64 `json:"interval_ns,omitempty"`
+	// In a group whose timers differ, RemainingNS is the least and MostRemainingNS the most.
+	MostRemainingNS int64 `json:"most_remaining_ns,omitempty"`
+
+	// A channel at a known address holds Length values, and has room for Capacity.
+	Length   uint64 `json:"length,omitempty"`
+	Capacity uint64 `json:"capacity,omitempty"`
+	// Count is what a wait group has yet to count down.
+	Count int `json:"count,omitempty"`
+	// Cases has the first cases of a select, and Unlisted counts the others.
+	Cases []Wait `json:"cases,omitempty"`
 }
 
 // The kernel's names for some types of descriptor.
@@ -94,6 +106,15 @@ const (
 	// WaitLock is any other lock, and WaitWord a futex of which nothing is known.
 	WaitLock WaitKind = "lock"
 	WaitWord WaitKind = "word"
+)
+
+// The kinds of resource that a language runtime keeps.
+const (
+	// WaitSend and WaitReceive are for a channel, and WaitSelect for any one of its Cases.
+	WaitSend    WaitKind = "send"
+	WaitReceive WaitKind = "receive"
+	WaitSelect  WaitKind = "select"
+	WaitGroup   WaitKind = "wait-group"
 )
 
 // The kinds of resource that the kernel keeps.

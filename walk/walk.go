@@ -145,6 +145,8 @@ type Start struct {
 	Switch Switch
 	// Guide may be nil. Only a walk with Auto asks it.
 	Guide Guide
+	// ExtraDepth lets this walk have more frames than the walker's Depth.
+	ExtraDepth int
 }
 
 // Walk appends a stack to steps, innermost frame first, and says why it ended.
@@ -167,7 +169,7 @@ func (w *Walker) Walk(steps []Step, start Start) ([]Step, stack.End) {
 		if visited != nil && !visited.add(w.arch.CodeAddress(caller.regs.Value(w.arch.PC)), c.bottom(&caller)) {
 			return steps, stack.NoProgress
 		}
-		if len(steps)-first == w.options.Depth {
+		if len(steps)-first == w.options.Depth+max(start.ExtraDepth, 0) {
 			return steps, stack.Depth
 		}
 		c.enter(&caller)

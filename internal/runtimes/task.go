@@ -1,6 +1,7 @@
 package runtimes
 
 import (
+	"context"
 	"time"
 
 	"gostack/internal/target/trace"
@@ -29,6 +30,23 @@ type Task struct {
 	// Wait is nil for a task that can run, or whose wait is not known. The
 	// runtime may still add holders to it until Tasks returns.
 	Wait *waits.RuntimeWait
+	// Object, unless 0, tells apart the objects of waits that never have holders.
+	// A group then keeps only its first Wait, and changes that to fit them all.
+	Object uint64
+	// InKernel is set if the task waits for whatever its thread's system call does.
+	InKernel bool
+	// Idle is set for a task of the runtime's own, which ends no wait of the program's.
+	Idle bool
+	// Watcher is nil unless --watch can follow the task.
+	Watcher Watcher
+}
+
+// A Watcher follows the tasks that one call of Runtime.Tasks has listed.
+type Watcher interface {
+	// Look reads again those that have run since the last look. It may capture threads.
+	Look(ctx context.Context)
+	// Progress returns what a task has done from its listing to the last look.
+	Progress(id uint64) stack.Progress
 }
 
 // A TaskID tells the tasks of one process apart. The zero value is no task.
@@ -48,6 +66,9 @@ type TaskKind struct {
 	Tidy func(calls []symbols.Call, callee string) []symbols.Call
 	// OfRuntime, unless nil, reports whether a task does only the runtime's own work.
 	OfRuntime func(frames []stack.Frame, creator *stack.Frame) bool
+	// TakeSignals is set if the runtime catches every signal, and the program
+	// learns of one only through a task that waits for it.
+	TakeSignals bool
 }
 
 // Native reports whether the tasks are goroutines.

@@ -78,7 +78,7 @@ func (a *Analysis) lookAgain(claims map[*claim]bool, first map[*claim]Progress) 
 	}
 	// Nothing that was read before the counts may be used. A mutex needs no index
 	// of files, and keeping those spares the next process a search.
-	a.facts = newFacts(a.kernel)
+	a.facts = newFacts(a.kernel, a.processes)
 	for c := range claims {
 		if c.tids == nil && c.wait().Descriptor != nil {
 			a.kernel.Forget()

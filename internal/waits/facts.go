@@ -10,6 +10,7 @@ import (
 // look at the system. That keeps the cost of a look linear.
 type facts struct {
 	kernel    Kernel
+	processes map[int]*Process
 	names     map[int]string
 	statuses  map[int]Status
 	broods    map[int]brood
@@ -68,9 +69,10 @@ type ownership struct {
 	owner int
 }
 
-func newFacts(kernel Kernel) *facts {
+func newFacts(kernel Kernel, processes map[int]*Process) *facts {
 	return &facts{
 		kernel:    kernel,
+		processes: processes,
 		names:     map[int]string{},
 		statuses:  map[int]Status{},
 		broods:    map[int]brood{},
@@ -107,7 +109,13 @@ func (f *facts) name(pid int) string {
 }
 
 func (f *facts) status(pid int) Status {
-	return remember(f.statuses, pid, func() Status { return f.kernel.Status(pid) })
+	return remember(f.statuses, pid, func() Status {
+		status := f.kernel.Status(pid)
+		if p := f.processes[pid]; p != nil && p.TasksTakeSignals {
+			status.Caught = 0
+		}
+		return status
+	})
 }
 
 func (f *facts) children(pid int) brood {

@@ -31,6 +31,9 @@ type Process struct {
 	// Threads and Tasks need not be all that it has, unless a thread is Idle.
 	Threads []*Thread
 	Tasks   []*Task
+	// TasksTakeSignals is set if Tasks are all that it has, and its signal
+	// handlers do nothing but wake one of them.
+	TasksTakeSignals bool
 }
 
 // A Thread is a thread as it was captured.

@@ -1,6 +1,7 @@
 package waits
 
 import (
+	"cmp"
 	"slices"
 
 	"gostack/internal/waitgraph"
@@ -54,6 +55,7 @@ func (a *Analysis) adopt(p *Process, r *RuntimeWait) *wait {
 	if r.Descriptor != nil {
 		w = a.file(p, p.PID, *r.Descriptor)
 		w.Timed = r.Wait.Timed
+		w.RemainingNS = cmp.Or(w.RemainingNS, r.Wait.RemainingNS)
 	} else {
 		w = &wait{Wait: r.Wait, need: r.Need, exclusive: len(r.Wait.Holders) > 0 || r.Wait.ExitedHolder != 0}
 		a.nameRuntimeWait(p, w)

@@ -38,7 +38,8 @@ type Analysis struct {
 // New returns an empty analysis, which cuts its work short when ctx ends.
 // The kernel is nil for a core.
 func New(ctx context.Context, kernel Kernel) *Analysis {
-	return &Analysis{ctx: ctx, kernel: kernel, processes: map[int]*Process{}, facts: newFacts(kernel)}
+	processes := map[int]*Process{}
+	return &Analysis{ctx: ctx, kernel: kernel, processes: processes, facts: newFacts(kernel, processes)}
 }
 
 // Describe works out what each thread and task of a process waits on.
@@ -57,6 +58,7 @@ func Glance(ctx context.Context, kernel Kernel, p *Process) {
 
 func (a *Analysis) describeAll(p *Process) {
 	a.processes[p.PID] = p
+	delete(a.facts.statuses, p.PID) // It depends on the process.
 	a.described = append(a.described, p)
 	for _, t := range p.Threads {
 		if a.ctx.Err() != nil {
@@ -64,12 +66,14 @@ func (a *Analysis) describeAll(p *Process) {
 		}
 		t.wait = a.describe(p, t)
 	}
+	// Many tasks may share one wait.
+	adopted := map[*RuntimeWait]*wait{}
 	for _, task := range p.Tasks {
 		if a.ctx.Err() != nil {
 			return
 		}
 		if task.Runtime != nil {
-			task.wait = a.adopt(p, task.Runtime)
+			task.wait = remember(adopted, task.Runtime, func() *wait { return a.adopt(p, task.Runtime) })
 		}
 	}
 }
