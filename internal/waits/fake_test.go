@@ -190,3 +190,7 @@ func (m *machine) Openers(_ int, f waits.File) (openers []waits.Opener) {
 	}
 	return openers
 }
+
+func (m *machine) RelatedOpeners(pid int, f waits.File) []waits.Opener { return m.Openers(pid, f) }
+
+func (m *machine) Watched(waits.Descriptor) (set []waits.Polled, crowded int) { return nil, 0 }

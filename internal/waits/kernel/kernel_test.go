@@ -45,10 +45,10 @@ func TestParsers(t *testing.T) {
 		{Kind: waits.Flock, Exclusive: true, Last: math.MaxInt64}, {Kind: waits.OFDLock, First: 10, Last: 19},
 	}})
 	wantEqual(t, parseSockets("tcp6", sampleTCP), map[uint64]stack.Resource{
-		501: {Kind: stack.WaitSocket, Protocol: "TCP", Inode: 501, Local: "127.0.0.1:8080"},
+		501: {Kind: stack.WaitSocket, Protocol: "TCP", Inode: 501, Local: "127.0.0.1:8080", Listening: true},
 		502: {Kind: stack.WaitSocket, Protocol: "TCP", Inode: 502, Local: "10.0.0.5:41230", Remote: "[::1]:5432"},
 	})
-	wantEqual(t, parseSockets("unix", sampleUnix), map[uint64]stack.Resource{601: {Kind: stack.WaitSocket, Protocol: "Unix", Inode: 601, Path: "/run/my socket"}})
+	wantEqual(t, parseSockets("unix", sampleUnix), map[uint64]stack.Resource{601: {Kind: stack.WaitSocket, Protocol: "Unix", Inode: 601, Path: "/run/my socket", Listening: true}})
 	wantEqual(t, parseStatus("NSpid:\t42\t1\nThreads:\t3\nSigCgt:\t8000000000000002\n"), waits.Status{Threads: 3, IDs: []int{42, 1}, Caught: 1<<63 | 2})
 	if shared := sharedMappings([]byte(sampleMaps)); len(shared) != 1 || shared[0].Inode != 6 {
 		t.Errorf("got %+v", shared)
