@@ -13,6 +13,8 @@ type Thread struct {
 	Capture Capture `json:"capture"`
 	// RuntimeName is the name that the thread's language gave it.
 	RuntimeName string `json:"runtime_name,omitempty"`
+	// Command is the command that a script runs on the thread, as it is written there.
+	Command string `json:"command,omitempty"`
 	// Note says why the thread was not stopped.
 	Note string `json:"note,omitempty"`
 	Wait *Wait  `json:"wait,omitempty"`
