@@ -177,6 +177,9 @@ func (r *reporter) amendDump(d *stack.Snapshot) {
 	for _, p := range d.Processes {
 		if r.noArgs {
 			p.Args = nil
+			for _, t := range p.Threads {
+				t.Command = ""
+			}
 		}
 		moduleOf := func(f *stack.Frame) *stack.Module { return profile.ModuleOf(f, p.Modules) }
 		for _, t := range p.Threads {
