@@ -63,7 +63,11 @@ func (r *reading) assemble() *stack.Process {
 		t := r.threads[tid]
 		switch {
 		case t != nil && !t.Gone:
-			p.Threads = append(p.Threads, t.assemble(i+1, names))
+			assembled := t.assemble(i+1, names)
+			if !r.NoArgs {
+				assembled.Command = t.Runtime.Command
+			}
+			p.Threads = append(p.Threads, assembled)
 		case t == nil && !r.finished && r.session.Select == nil:
 			missed++
 			p.Threads = append(p.Threads, missedThread(tid, i+1))
