@@ -18,7 +18,7 @@ import (
 
 func TestDemoShowsItsDeadlockAndLeavesNoChild(t *testing.T) {
 	t.Parallel()
-	text := tb.Run(t, "demo").OK(t)
+	text := tb.Run(t, "demo", "--brief=false").OK(t)
 	tb.WantText(t, text, "Thread 1 (LWP ", "[sync.Mutex.Lock]:", " in gostack/internal/cli/demo.transfer () at ")
 	var pid int
 	if _, err := fmt.Sscanf(text, "Process %d", &pid); err != nil || syscall.Kill(pid, 0) == nil {

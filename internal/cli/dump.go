@@ -32,9 +32,11 @@ var dumpCommand = command{
 }
 
 var demoCommand = command{
-	name:  "demo",
-	usage: "start a hung child of our own, dump it, and end it",
-	flags: []flagGroup{outputFlags, viewFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
+	name:        "demo",
+	usage:       "start a hung child of our own, dump it, and end it",
+	description: "The dump is --brief, to fit on a screen. --brief=false shows all of it.",
+	defaults:    func(s *settings) { s.view.brief = true },
+	flags:       []flagGroup{outputFlags, viewFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
 	run: func(in *invocation) (int, error) {
 		if len(in.args) > 0 {
 			return 0, misuse("demo takes no arguments")

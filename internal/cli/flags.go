@@ -12,6 +12,7 @@ type flagGroup string
 
 const (
 	outputFlags  flagGroup = "Output"
+	viewFlags    flagGroup = "Reading a dump"
 	processFlags flagGroup = "Choosing processes"
 	stackFlags   flagGroup = "Stacks"
 	liveFlags    flagGroup = "Live processes"
@@ -39,9 +40,14 @@ func (s *settings) table() []flag {
 		choice(outputFlags, "format", "f", "write `FORMAT`: text, json, folded, pprof or html (default: by the extension of --output, else text)", &s.format, formatNames...),
 		{group: outputFlags, name: "output", short: "o", usage: "write to `FILE`, whole or not at all; %p stands for our process id", set: s.setOutput},
 		{group: outputFlags, name: "group", usage: "print identical stacks once, most frequent first", on: &s.group},
-		{group: outputFlags, name: "own", usage: "take frames whose function, file or module matches `REGEXP` as your own", set: pattern(&s.view.own)},
+		{group: outputFlags, name: "focus", usage: "keep only stacks with a frame whose function, file or module matches `REGEXP`", set: pattern(&s.view.focus)},
+		{group: outputFlags, name: "ignore", usage: "drop stacks with a frame whose function, file or module matches `REGEXP`", set: pattern(&s.view.ignore)},
 		{group: outputFlags, name: "tag", usage: "label the result with `KEY=VALUE`; may be repeated", set: s.addTag},
 		{group: outputFlags, name: "no-args", usage: "leave out command lines", on: &s.noArgs},
+
+		{group: viewFlags, name: "brief", usage: "print each distinct stack once, with only your own frames and the call that they wait in", on: &s.view.brief},
+		{group: viewFlags, name: "own", usage: "take as your own the frames whose function, file or module matches `REGEXP`", set: pattern(&s.view.own)},
+		{group: viewFlags, name: "goroutine", usage: "take only the goroutine with this `ID`, and its thread; may be repeated", set: s.view.addGoroutine},
 
 		{group: processFlags, name: "pid", short: "p", usage: "take the process `PID`, as an argument would; may be repeated", set: appendTo(&s.pids)},
 		{group: processFlags, name: "name", usage: "take the processes called `NAME`; may be repeated", set: appendTo(&s.names)},
@@ -95,7 +101,7 @@ func (s *settings) flags(groups []flagGroup) []ucli.Flag {
 			continue
 		}
 		if f.on != nil {
-			flags = append(flags, &ucli.BoolFlag{Name: f.name, Usage: f.usage, Category: string(f.group), Destination: f.on, DisableDefaultText: true})
+			flags = append(flags, &ucli.BoolFlag{Name: f.name, Usage: f.usage, Category: string(f.group), Value: *f.on, Destination: f.on, DisableDefaultText: true})
 			continue
 		}
 		generic := &ucli.GenericFlag{Name: f.name, Usage: f.usage, Category: string(f.group), Value: setter(f.set)}

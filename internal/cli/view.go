@@ -14,8 +14,6 @@ import (
 	"gostack/stack"
 )
 
-const viewFlags flagGroup = "Reading a dump"
-
 // A view is what the flags say about which frames and stacks matter.
 type view struct {
 	own, focus, ignore *regexp.Regexp
