@@ -58,6 +58,8 @@ type player struct {
 
 	records int
 	latest  uint64
+	// timeless is set if samples have no times. Each then gets a tick of its own.
+	timeless bool
 	// held has the runtimes whose part the samples lack.
 	held map[string]bool
 }
@@ -107,6 +109,10 @@ func (p *player) begin() {
 	if note := stacksNote(p.recording.Chosen.Attr); note != "" {
 		p.converter.Emit(recorder.Note(note))
 	}
+	p.timeless = p.recording.Chosen.Attr.Sample_type&unix.PERF_SAMPLE_TIME == 0
+	if p.timeless {
+		p.converter.Emit(recorder.Note(`its samples have no times, so the timeline shows only their order; "perf record -T" adds them`))
+	}
 }
 
 // stop waits until all batches have been recorded.
@@ -120,6 +126,12 @@ func (p *player) stop() {
 func (p *player) add(record *perfevent.Record) {
 	if p.converter == nil {
 		p.begin()
+	}
+	if p.timeless {
+		record.Time = p.latest
+		if record.Kind == perfevent.Sample {
+			p.latest += uint64(p.converter.Period)
+		}
 	}
 	p.latest = max(p.latest, record.Time)
 	if p.converter.Mode == stack.CPU {

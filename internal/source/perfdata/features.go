@@ -73,7 +73,7 @@ func (r *Recording) parseDirectoryVersion(data []byte) error {
 	if version := decode.Uint(data, 0, 8); version != 1 {
 		return fmt.Errorf("its directory is of version %d, and gostack reads version 1", version)
 	}
-	r.inDirectory = r.file != nil
+	r.needsRings = true
 	return nil
 }
 

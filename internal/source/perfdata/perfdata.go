@@ -40,10 +40,11 @@ type Recording struct {
 	// Either file or pipe is set.
 	file *seekable
 	pipe *stream
-	// dir has the rings, which are the files with the samples, if inDirectory is set.
-	dir         string
-	inDirectory bool
-	rings       []*os.File
+	// dir is the directory that was named, if any. Its rings are the files with the
+	// samples, which a header with needsRings has none of.
+	dir        string
+	rings      []*os.File
+	needsRings bool
 	// opened has the files to close.
 	opened []*os.File
 
@@ -93,7 +94,7 @@ func OpenDirectory(path string) (*Recording, error) {
 	}
 	r.opened = append(r.opened, file)
 	r.Name = path
-	r.inDirectory = true
+	r.dir = path
 	return r, nil
 }
 
@@ -108,7 +109,6 @@ func Open(name string, file *os.File, in *bufio.Reader) (*Recording, error) {
 	var whole *io.SectionReader
 	if info.Mode().IsRegular() {
 		r.written = info.ModTime()
-		r.dir = filepath.Dir(file.Name())
 		whole = io.NewSectionReader(file, 0, info.Size())
 	}
 	if err := r.open(in, whole); err != nil {
@@ -165,10 +165,8 @@ func (r *Recording) spool(in io.Reader) (*io.SectionReader, error) {
 	return io.NewSectionReader(file, 0, size), nil
 }
 
+// openRings finds none in the directory of "perf record --kcore", whose samples are with its header.
 func (r *Recording) openRings() error {
-	if r.dir == "" {
-		return fmt.Errorf("%s: it is the header of a directory; name that directory", r.Name)
-	}
 	entries, err := os.ReadDir(r.dir)
 	if err != nil {
 		return cannotRead(r.dir, err)

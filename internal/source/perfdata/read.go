@@ -37,10 +37,13 @@ type reader struct {
 func (r *Recording) Read(event string, visit func(*perfevent.Record)) (cut bool, err error) {
 	rd := &reader{Recording: r, wanted: event, visit: visit}
 	rd.queue = queue{deliver: rd.deliver, limit: maxQueued}
-	if r.inDirectory {
+	if r.dir != "" && r.file != nil {
 		if err := r.openRings(); err != nil {
 			return false, err
 		}
+	}
+	if r.needsRings && len(r.rings) == 0 {
+		return false, fmt.Errorf("%s: it is only a header; name the directory that also has data.0 and the other files of samples", r.Name)
 	}
 	streams := r.streams()
 	if err := rd.readAll(streams); err != nil {
@@ -51,7 +54,7 @@ func (r *Recording) Read(event string, visit func(*perfevent.Record)) (cut bool,
 
 func (rd *reader) readAll(streams []*stream) error {
 	var err error
-	if rd.inDirectory {
+	if len(rd.rings) > 0 {
 		err = rd.queue.merge(streams, rd.take)
 	} else {
 		err = streams[0].each(func(record []byte) error {
@@ -110,7 +113,7 @@ func (rd *reader) begin() error {
 func (rd *reader) take(from *stream, record []byte) (at uint64, err error) {
 	switch kind := perfevent.KindOf(record); {
 	case kind == roundRecord:
-		if rd.Chosen != nil && !rd.inDirectory {
+		if rd.Chosen != nil && len(rd.rings) == 0 {
 			rd.queue.endRound()
 		}
 		return 0, nil
