@@ -2,13 +2,14 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"gostack/internal/profile"
 	"gostack/internal/profile/saved"
@@ -20,9 +21,10 @@ import (
 var reportCommand = command{
 	name:      "report",
 	arguments: "FILE...",
-	usage:     "print or merge dumps and profiles that were saved as JSON",
+	usage:     "print or merge dumps and profiles that were saved as JSON, or a perf.data",
 	description: "- is standard input. As text, dumps are printed in turn, and --group merges them.\n" +
-		"With --debug-dir, --sysroot or --debuginfod, frames without a name are named by build id.",
+		"With --debug-dir, --sysroot or --debuginfod, frames without a name are named by build id.\n" +
+		"A perf.data is a file, a pipe or a directory from \"perf record\".",
 	flags: []flagGroup{outputFlags, viewFlags, reportFlags, nameFlags},
 	run:   report,
 }
@@ -30,17 +32,21 @@ var reportCommand = command{
 // A reporter reads saved files and applies the flags to them.
 type reporter struct {
 	*invocation
+	opened *target.Session
 	// namer is nil unless a flag says where to find names.
 	namer *target.Namer
 	// modules are those of the profile that is being read.
 	modules         []stack.Module
 	profiles, ticks int
 	modes           map[stack.Mode]bool
+	// events has what the files count, with "" for time, and recordings counts those of perf.
+	events     map[string]bool
+	recordings int
 }
 
 func report(in *invocation) (int, error) {
 	if len(in.args) == 0 {
-		return 0, misuse("which file? Give a saved dump or profile, or - for standard input")
+		return 0, misuse("which file? Give a saved dump or profile, a perf.data, or - for standard input")
 	}
 	if in.to > 0 && in.to <= in.from {
 		return 0, misuse("--to must be later than --from")
@@ -50,7 +56,7 @@ func report(in *invocation) (int, error) {
 		return 0, err
 	}
 	defer session.Close()
-	r := &reporter{invocation: in, modes: map[stack.Mode]bool{}}
+	r := &reporter{invocation: in, opened: session, modes: map[stack.Mode]bool{}, events: map[string]bool{}}
 	if in.debuginfod || in.search.Sysroot != nil || len(in.search.DebugDirs) > 0 {
 		r.namer = session.Namer()
 	}
@@ -92,6 +98,9 @@ func (r *reporter) merge(to *destination) error {
 	if r.profiles == 0 && len(dumps) > 0 && (len(dumps) == 1 || !r.group || r.view.brief) {
 		return to.writeSnapshots(dumps...)
 	}
+	if err := r.checkUnits(); err != nil {
+		return err
+	}
 	for _, d := range dumps {
 		sum.AddDump(d)
 	}
@@ -128,7 +137,7 @@ func (r *reporter) read(dump func(*stack.Snapshot), record func(*stack.Record)) 
 		Warn: say,
 	}
 	for _, name := range r.args {
-		if err := readSaved(name, handler); err != nil {
+		if err := r.readInput(name, handler); err != nil {
 			return err
 		}
 	}
@@ -150,19 +159,16 @@ func (r *reporter) read(dump func(*stack.Snapshot), record func(*stack.Record)) 
 	return nil
 }
 
-func readSaved(name string, handler saved.Handler) error {
-	if name == "-" {
-		return saved.Read("standard input", os.Stdin, handler)
+// checkUnits refuses to add up counts of different things.
+func (r *reporter) checkUnits() error {
+	if len(r.events) < 2 {
+		return nil
 	}
-	file, err := os.Open(name)
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
+	var units []string
+	for _, event := range slices.Sorted(maps.Keys(r.events)) {
+		units = append(units, cmp.Or(event, "time"))
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return fmt.Errorf("cannot read %s: it is a directory; name the files in it", name)
-	}
-	return saved.Read(name, file, handler)
+	return fmt.Errorf("these files count different things (%s), which cannot be added up; report them apart", strings.Join(units, ", "))
 }
 
 func (r *reporter) withTags(own map[string]string) map[string]string {
@@ -174,6 +180,7 @@ func (r *reporter) withTags(own map[string]string) map[string]string {
 
 func (r *reporter) amendDump(d *stack.Snapshot) {
 	d.Tags = r.withTags(d.Tags)
+	r.events[""] = true
 	for _, p := range d.Processes {
 		if r.noArgs {
 			p.Args = nil
@@ -204,6 +211,7 @@ func (r *reporter) amendRecord(record *stack.Record) {
 		r.profiles++
 		r.modules = nil
 		r.modes[record.Profile.Mode] = true
+		r.events[record.Profile.Event] = true
 	case record.Process != nil && r.noArgs:
 		record.Process.Args = nil
 	case record.Module != nil:
