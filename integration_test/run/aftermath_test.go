@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"gostack/integration_test/internal/fixtures"
 	tb "gostack/internal/testbed"
 )
 
@@ -71,6 +72,6 @@ func TestProcessUnderTheProcOfAnotherNamespaceIsRefused(t *testing.T) {
 	t.Parallel()
 	inside := append(unshare(t), "sh", "-c", `sleep 1000 & "$0" "$@" $!`, tb.Gostack(t))
 	for _, verb := range [][]string{nil, {"profile", "-d", "1"}} {
-		wantRefusal(t, tb.Finish(t, command(inside, verb...)), 1, "/proc belongs to another PID namespace")
+		fixtures.WantRefusal(t, tb.Finish(t, command(inside, verb...)), 1, "/proc belongs to another PID namespace")
 	}
 }
