@@ -289,7 +289,7 @@ func (p *printer) threadNotes(t *stack.Thread) []string {
 	return lines
 }
 
-var captureTexts = map[stack.Capture]string{stack.InPlace: "read in place", stack.CaptureNone: "not captured"}
+var captureTexts = map[stack.Capture]string{stack.InPlace: "read in place", stack.PerfSample: "from a perf sample", stack.CaptureNone: "not captured"}
 
 // captureText says how a thread was read and why, or returns "" for a plain stop.
 func captureText(t *stack.Thread) string {

@@ -36,6 +36,8 @@ const (
 	Stopped     Capture = "stopped"
 	InPlace     Capture = "in-place"
 	CaptureNone Capture = "none"
+	// PerfSample is a running thread's, of which the kernel took one sample.
+	PerfSample Capture = "perf"
 )
 
 // A Goroutine is one goroutine, or several with the same state, frames and

@@ -60,10 +60,15 @@ func (c *cursor) apply(row *cfi.Row, regs *arch.Regs, caller *frame) stack.End {
 		if saved.Rule.Kind == cfi.Unchanged {
 			continue
 		}
-		// A register that cannot be read matters only if a later rule needs it.
-		if value, end := c.evaluate(&saved.Rule, regs, cfa); end == onward {
+		value, end := c.evaluate(&saved.Rule, regs, cfa)
+		// Tables go on naming a slot after an epilogue has popped it. A perf sample
+		// has nothing below sp, but the register has its caller's value again.
+		popped := c.exact && saved.Rule.Kind == cfi.AtOffset && cfa+uint64(saved.Rule.Offset) < regs.Value(c.arch.SP)
+		switch {
+		case end == onward:
 			caller.regs.Set(saved.Reg, value)
-		} else {
+		case !popped:
+			// A register that cannot be read matters only if a later rule needs it.
 			caller.regs.Forget(saved.Reg)
 		}
 	}

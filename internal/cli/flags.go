@@ -36,7 +36,7 @@ type flag struct {
 }
 
 func (s *settings) table() []flag {
-	return []flag{
+	return append([]flag{
 		choice(outputFlags, "format", "f", "write `FORMAT`: text, json, folded, pprof or html (default: by the extension of --output, else text)", &s.format, formatNames...),
 		{group: outputFlags, name: "output", short: "o", usage: "write to `FILE`, whole or not at all; %p stands for our process id", set: s.setOutput},
 		{group: outputFlags, name: "group", usage: "print identical stacks once, most frequent first", on: &s.group},
@@ -84,7 +84,7 @@ func (s *settings) table() []flag {
 
 		{group: reportFlags, name: "from", usage: "leave out a profile's first `DURATION`", set: duration(&s.from)},
 		{group: reportFlags, name: "to", usage: "leave out what came `DURATION` or more after a profile's start", set: duration(&s.to)},
-	}
+	}, s.engineFlags()...)
 }
 
 // setter adapts a function to flag.Value.

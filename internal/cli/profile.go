@@ -32,15 +32,19 @@ func takeProfile(in *invocation) (int, error) {
 	case targets == 0 && len(in.child) == 0:
 		return 0, misuse("which process? Give its id, --name NAME, or -- COMMAND")
 	}
+	options, err := in.samplerOptions()
+	if err != nil {
+		return 0, err
+	}
 	to, session, err := in.prepare(os.Stdout)
 	if err != nil {
 		return 0, err
 	}
 	defer session.Close()
-	s := sampler.New(session, sampler.Options{
-		Mode: stack.Mode(in.mode), Rate: in.rate, Duration: in.duration, Tree: in.tree, NoArgs: in.noArgs,
-		Sample: in.sample(), Tags: in.tags, NameDeadline: in.deadline,
-	})
+	s := sampler.New(session, options)
+	if err := s.Prepare(); err != nil {
+		return exitFailed, err
+	}
 	stop := awaitInterruption()
 	to.hurry = stop.hurry
 	messages.Store(&outlet{file: os.Stderr, hurry: stop.hurry})
@@ -61,6 +65,9 @@ func takeProfile(in *invocation) (int, error) {
 	}
 	if s.Empty() {
 		return exitFailed, nil
+	}
+	if err := s.Arm(); err != nil {
+		return exitFailed, err
 	}
 	if err := sample(stop.ctx, s, to); err != nil || chosen.failed {
 		return exitFailed, err
@@ -91,6 +98,10 @@ func sample(ctx context.Context, s *sampler.Sampler, to *destination) error {
 	}
 	switch {
 	case samples > 0:
+	case s.Event != nil && s.Event.Every > 1:
+		say(fmt.Sprintf("no samples: no chosen thread had %d %s events; try a smaller --every", s.Event.Every, s.Event.Name))
+	case s.Event != nil:
+		say(fmt.Sprintf("no samples: no chosen thread had a %s event", s.Event.Name))
 	case summary.Taken == 0 || s.Until != 0 && summary.Taken == 1:
 		say("no samples: the profile ended before its first tick; try a higher --rate")
 	case s.Mode == stack.CPU:

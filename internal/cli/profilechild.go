@@ -13,6 +13,7 @@ import (
 	"gostack/internal/sampler"
 	"gostack/internal/source/live"
 	"gostack/internal/supervise"
+	"gostack/ptrace"
 )
 
 // How long a command that outlasts its profile gets to exit: after a signal
@@ -29,9 +30,13 @@ func (in *invocation) profileChild(stop *interruption, s *sampler.Sampler, to *d
 	if to.stream == os.Stdout && to.format != "text" {
 		stdout = os.Stderr // Its output would spoil ours.
 	}
-	child, err := supervise.Start(in.child, stdout, os.Stderr)
-	if err != nil {
+	child, err := in.startChild(s, stdout)
+	var notStarted *supervise.StartError
+	if errors.As(err, &notStarted) {
 		return startFailureCode(err), err
+	}
+	if err != nil {
+		return exitFailed, err
 	}
 	stop.child.Store(child)
 	stop.listen()
@@ -41,7 +46,10 @@ func (in *invocation) profileChild(stop *interruption, s *sampler.Sampler, to *d
 	defer context.AfterFunc(stop.ctx, end)()
 
 	code := exitFailed
-	if err := attach(s, child); err != nil {
+	if !s.NeedsHeldCommand() {
+		err = attach(s, child.PID)
+	}
+	if err != nil {
 		say(fmt.Sprintf("cannot profile %s: %v", in.child[0], err))
 		awaitChild(stop.ctx, child, end)
 	} else {
@@ -51,17 +59,30 @@ func (in *invocation) profileChild(stop *interruption, s *sampler.Sampler, to *d
 	return code, nil
 }
 
+// startChild starts the command. If the sampler needs it held, it is attached too.
+func (in *invocation) startChild(s *sampler.Sampler, stdout *os.File) (*supervise.Child, error) {
+	if !s.NeedsHeldCommand() {
+		return supervise.Start(in.child, stdout, os.Stderr)
+	}
+	return supervise.StartHeld(in.child, stdout, os.Stderr, func(command ptrace.Launched) error {
+		if err := s.RunLoader(command); err != nil {
+			return fmt.Errorf("cannot profile %s: %w", in.child[0], err)
+		}
+		return attach(s, int(command))
+	})
+}
+
 // attach makes the command the sampler's target. One that has already exited
 // gives an empty profile.
-func attach(s *sampler.Sampler, child *supervise.Child) error {
+func attach(s *sampler.Sampler, pid int) error {
 	if err := supervise.CheckProc(); err != nil {
 		return err
 	}
-	s.Until = child.PID
-	if err := s.Add(child.PID); !errors.Is(err, live.ErrGone) {
+	s.Until = pid
+	if err := s.Add(pid); err != nil && !errors.Is(err, live.ErrGone) {
 		return err
 	}
-	return nil
+	return s.Arm()
 }
 
 // sampleChild takes the profile, sees the command to its end, and returns our exit code.

@@ -50,6 +50,7 @@ type settings struct {
 	timeout, idle, killAfter time.Duration
 	rate                     float64
 	duration, from, to       time.Duration
+	engineSettings
 }
 
 func newSettings() *settings {

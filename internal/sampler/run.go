@@ -36,15 +36,15 @@ const (
 
 // take takes a profile. Names are looked up and records written beside the
 // producer, so that no tick waits for a debug file or for the output.
-func take(ctx context.Context, namer recorder.Namer, from producer, options Options, to sink) (stack.Summary, error) {
+func take(ctx context.Context, namer recorder.Namer, from producer, header stack.Header, options Options, to sink) (stack.Summary, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	hostname, _ := os.Hostname() // A profile without it is still of use.
+	header.Host, _ = os.Hostname() // A profile without it is still of use.
 	start := time.Now()
-	header := &stack.Header{Host: hostname, Time: start.UTC().Truncate(time.Millisecond), Mode: options.Mode, Rate: options.Rate, Tags: options.Tags}
+	header.Time = start.UTC().Truncate(time.Millisecond)
 	r := &run{
 		Options: options, sink: to, cancel: cancel, start: start,
-		recorder: recorder.New(namer, header, options.NameDeadline, to.emit),
+		recorder: recorder.New(namer, &header, options.NameDeadline, to.emit),
 		backlog:  make(chan *recorder.Batch, maxBacklog),
 		done:     make(chan time.Duration, 1),
 	}

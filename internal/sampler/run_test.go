@@ -35,7 +35,7 @@ func takeScripted(from *scripted, flushErr error) ([]*stack.Record, stack.Summar
 		emit:  func(r *stack.Record) { records = append(records, r) },
 		flush: func(stack.Summary) error { return flushErr },
 	}
-	summary, err := take(context.Background(), target.NewSession(target.Options{}, nil), from, Options{Mode: stack.Wall, Rate: 99}, to)
+	summary, err := take(context.Background(), target.NewSession(target.Options{}, nil), from, stack.Header{}, Options{Mode: stack.Wall, Rate: 99}, to)
 	return records, summary, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"time"
 
+	"gostack/internal/sampler/event"
+	"gostack/internal/sampler/perf"
 	"gostack/internal/sampler/poll"
 	"gostack/internal/source/gauges"
 	"gostack/internal/target"
@@ -16,11 +18,15 @@ import (
 type Options struct {
 	Mode stack.Mode
 	Rate float64
+	// Engine is "" for whichever sees more.
+	Engine stack.Engine
+	// Event is nil unless Mode is stack.Events.
+	Event *event.Event
 	// Duration is 0 for no limit.
 	Duration time.Duration
 	// Tree follows descendants, and records command lines unless NoArgs is set.
 	Tree, NoArgs bool
-	// Until, unless 0, is a process whose exit ends the profile. It may be set until Run.
+	// Until, unless 0, is a process whose exit ends the profile. It may be set until Arm.
 	Until  int
 	Sample gauges.Set
 	Tags   map[string]string
@@ -28,11 +34,14 @@ type Options struct {
 	NameDeadline time.Duration
 }
 
-// A Sampler takes one profile.
+// A Sampler takes one profile. Call Prepare, Add, Arm and Run, in that order.
 type Sampler struct {
 	Options
 	session *target.Session
 	poller  *poll.Poller
+	// perf is nil if the poller does it all, and reason says why that was chosen.
+	perf   *perf.Engine
+	reason string
 }
 
 // New returns a sampler without targets.
@@ -52,12 +61,16 @@ func (s *Sampler) Add(pid int) error { return s.poller.Add(context.Background(),
 func (s *Sampler) Empty() bool { return s.poller.Empty() }
 
 // Finished reports whether Run ended because nothing was left to sample.
-func (s *Sampler) Finished() bool { return s.poller.RanOut() }
+func (s *Sampler) Finished() bool { return s.poller.RanOut() || s.perf != nil && s.perf.RanOut() }
 
 // Run samples until the duration has passed, the targets have exited, or ctx
 // ends. It gives the records to emit, and calls flush a few times a second.
 // An error from flush ends the profile.
 func (s *Sampler) Run(ctx context.Context, emit func(*stack.Record), flush func(stack.Summary) error) (stack.Summary, error) {
 	s.poller.Until = s.Until
-	return take(ctx, s.session, s.poller, s.Options, sink{emit: emit, flush: flush})
+	var from producer = s.poller
+	if s.perf != nil {
+		from = s.perf
+	}
+	return take(ctx, s.session, from, s.header(), s.Options, sink{emit: emit, flush: flush})
 }

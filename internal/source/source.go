@@ -37,6 +37,8 @@ type Plan struct {
 	// Gentle reads every blocked thread in place at first, and stops it only
 	// if Visit asks again.
 	Gentle bool
+	// OnlyBlocked leaves a running thread alone, and so without a stack.
+	OnlyBlocked bool
 	// Baseline asks for each blocked thread's Runs.
 	Baseline bool
 	// Mappings bounds the copies. It is called while a thread is held.

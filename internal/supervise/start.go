@@ -36,6 +36,10 @@ var errNotFound = errors.New("command not found; check its name and PATH")
 // The caller should have asked for the signals that end it, so that none leaves
 // the command alone. It must ask again for those that are Ignored.
 func Start(argv []string, stdout, stderr *os.File) (*Child, error) {
+	return start(argv, stdout, stderr, false)
+}
+
+func start(argv []string, stdout, stderr *os.File, traced bool) (*Child, error) {
 	path, err := Find(argv[0])
 	if err != nil {
 		return nil, &StartError{argv[0], err}
@@ -43,6 +47,7 @@ func Start(argv []string, stdout, stderr *os.File) (*Child, error) {
 	// Descriptors above 2 that we inherited, such as make's job server, stay open
 	// by themselves. ForkExec undoes the runtime's raising of RLIMIT_NOFILE.
 	attributes := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, stdout.Fd(), stderr.Fd()}}
+	attributes.Sys = &syscall.SysProcAttr{Ptrace: traced}
 	var pid int
 	withSignalsOfCaller(func() {
 		pid, err = syscall.ForkExec(path, argv, attributes)

@@ -26,8 +26,8 @@ type Round struct {
 	runtimes.Round
 	// TIDs limits the round to some threads, unless it is nil.
 	TIDs []int
-	// Gentle and Baseline are as in source.Plan.
-	Gentle, Baseline bool
+	// Gentle, OnlyBlocked and Baseline are as in source.Plan.
+	Gentle, OnlyBlocked, Baseline bool
 	// Listed, unless nil, is told of the threads before any is captured.
 	Listed func(tids []int)
 	// Thread, unless nil, gets each thread, one at a time but from any
@@ -85,7 +85,7 @@ func newPass(t *Target, round Round) *pass {
 func (p *pass) plan(ctx context.Context) *source.Plan {
 	plan := &source.Plan{
 		Stop: p.session.Stop, Select: p.session.Select, Kernel: p.session.Kernel,
-		TIDs: p.round.TIDs, Gentle: p.round.Gentle, Baseline: p.round.Baseline, Listed: p.round.Listed,
+		TIDs: p.round.TIDs, Gentle: p.round.Gentle, OnlyBlocked: p.round.OnlyBlocked, Baseline: p.round.Baseline, Listed: p.round.Listed,
 		Mappings: p.space.Mappings, Text: p.space.Text, Follow: p.follow,
 		Visit: func(raw *source.Thread) bool { return p.visit(raw) && ctx.Err() == nil },
 	}
@@ -149,7 +149,8 @@ func (t *Target) examine(thread *Thread, raw *source.Thread, read readings) (aga
 		t.recognize(m)
 	}
 
-	last := raw.Attempt >= maxAttempts
+	// Another perf sample would have no more in it.
+	last := raw.Attempt >= maxAttempts || raw.Capture == stack.PerfSample
 	noticed := !last && t.notice(raw.TID, thread.Trace, read)
 	thread.Runtime = t.finish(read, thread.Trace)
 	switch {

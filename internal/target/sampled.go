@@ -53,14 +53,23 @@ func (t *Target) ShareChain(chain []uint64, end stack.End) *trace.Trace {
 	return t.share(&trace.Walk{Steps: t.steps, End: end})
 }
 
-// HeldIn returns the name of a runtime in a module whose frames only a held
-// thread shows, or "".
-func (t *Target) HeldIn(m *module.Module) string {
-	name := ""
-	for i := 0; m != nil && m.File != nil && i < len(t.runtimes) && name == ""; i++ {
-		t.guard(func() { name = t.runtimes[i].HeldIn(m) })
+// Held remembers of each file which runtime in it needs held threads, if any.
+type Held map[*module.File]string
+
+// In returns the name of a runtime in some of a target's modules whose frames
+// only a held thread shows, or "".
+func (known Held) In(t *Target, modules []*module.Module) string {
+	for _, m := range modules {
+		name, asked := known[m.File]
+		for i := 0; !asked && m.File != nil && i < len(t.runtimes) && name == ""; i++ {
+			t.guard(func() { name = t.runtimes[i].HeldIn(m) })
+		}
+		known[m.File] = name
+		if name != "" {
+			return name
+		}
 	}
-	return name
+	return ""
 }
 
 // Loaded returns the modules that have code in the process, in order of address.

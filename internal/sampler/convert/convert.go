@@ -5,6 +5,7 @@
 package convert
 
 import (
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -27,6 +28,8 @@ type Options struct {
 	// Period is the length of a tick. A sample of a clock with a shorter period
 	// counts only by chance, so that one sample always stands for one Period.
 	Period time.Duration
+	// Duration, unless 0, is when the last tick ends.
+	Duration time.Duration
 	// Sparse leaves out the ticks that have no sample.
 	Sparse bool
 	// Machine is the architecture of the kernel that wrote the records.
@@ -45,6 +48,8 @@ type Options struct {
 	// Held, unless nil, is told of each process whose stacks point into a runtime that
 	// needs held threads. It returns whether to keep the sample, which lacks that runtime's part.
 	Held func(pid int, runtime string) (keep bool)
+	// Ended, unless nil, is told of each process whose last thread has exited.
+	Ended func(pid int)
 }
 
 // A Host is the machine on which the processes ran.
@@ -73,7 +78,10 @@ type Converter struct {
 	round int
 	// open is set while there are samples that no tick has followed.
 	open bool
-	// losses and the pauses go into the next tick.
+	// cuts counts all the stacks that went beyond their copy.
+	cuts int64
+	// missed, losses and the pauses go into the next tick.
+	missed              int64
 	losses              stack.Losses
 	pause, longestPause time.Duration
 
@@ -121,7 +129,7 @@ func (c *Converter) Add(r *perfevent.Record) {
 
 // Advance says that all records up to a time have been added.
 func (c *Converter) Advance(to uint64) {
-	for c.due <= to {
+	for c.due <= to && c.due != never {
 		c.now = max(c.now, c.due)
 		c.tick()
 		if c.Sparse {
@@ -142,11 +150,29 @@ func (c *Converter) Ticks() int64 { return c.ticks }
 // holds. In wall mode a tick is one instant, and is put where nothing in the
 // target can keep step with it.
 func (c *Converter) planTick() {
-	within := c.Period
-	if c.Mode == stack.Wall {
-		within = rand.N(c.Period)
+	from := time.Duration(c.ticks) * c.Period
+	length := c.Period
+	if c.Duration > 0 {
+		if c.ticks >= max(int64((c.Duration+c.Period/2)/c.Period), 1) {
+			c.due = never
+			return
+		}
+		length = min(length, c.Duration-from)
 	}
-	c.due = c.Start + uint64(c.ticks)*uint64(c.Period) + uint64(within)
+	if c.Mode == stack.Wall {
+		length = rand.N(length)
+	}
+	c.due = c.Start + uint64(from+length)
+}
+
+const never = math.MaxUint64
+
+// Miss gives up on the ticks before the period that holds a time. The next tick counts them.
+func (c *Converter) Miss(until uint64) {
+	skipped := max(int64((until-1-c.Start)/uint64(c.Period))-c.ticks-1, 0)
+	c.missed += skipped
+	c.ticks += skipped
+	c.planTick()
 }
 
 func (c *Converter) tick() {
@@ -155,13 +181,14 @@ func (c *Converter) tick() {
 	if c.Sparse && !c.open && c.losses == (stack.Losses{}) {
 		return
 	}
-	tick := &recorder.Tick{Tick: stack.Tick{AtUS: at.Microseconds(), Weight: 1, Losses: c.losses}}
+	tick := &recorder.Tick{Tick: stack.Tick{AtUS: at.Microseconds(), Weight: 1, Missed: c.missed, Losses: c.losses}}
 	if c.Mode == stack.Wall {
 		tick.AtUS = time.Duration(c.due - c.Start).Microseconds()
 		c.fill(tick)
 	}
 	c.events = append(c.events, tick)
 	c.open = false
+	c.missed = 0
 	c.losses = stack.Losses{}
 }
 
@@ -170,6 +197,9 @@ func (c *Converter) Emit(e recorder.Event) { c.events = append(c.events, e) }
 
 // Unseen counts samples that were due, and of which the kernel says nothing.
 func (c *Converter) Unseen(samples int64) { c.losses.Unseen += samples }
+
+// Cuts returns how many stacks have gone beyond their copy.
+func (c *Converter) Cuts() int64 { return c.cuts }
 
 // Take returns the events that are ready. Call it every few thousand samples at least.
 func (c *Converter) Take() *recorder.Batch {

@@ -3,7 +3,6 @@ package convert
 import (
 	"gostack/internal/arch"
 	"gostack/internal/format/perfevent"
-	"gostack/internal/module"
 	"gostack/internal/sampler/recorder"
 	"gostack/internal/source"
 	"gostack/internal/source/sampled"
@@ -36,8 +35,7 @@ type image struct {
 	remapped bool
 	// round is the converter's round in which the target was last used.
 	round int
-	// runtimes says of each module seen which runtime in it needs held threads, if any.
-	runtimes map[*module.File]string
+	held  target.Held
 }
 
 type thread struct {
@@ -96,6 +94,25 @@ func (c *Converter) Describe(listing *Listing) {
 
 // Has reports whether a process is followed, and has not exited.
 func (c *Converter) Has(pid int) bool { return c.processes[pid] != nil }
+
+// Empty reports whether no process is left.
+func (c *Converter) Empty() bool { return len(c.processes) == 0 }
+
+// Parent returns the process that forked another, or 0.
+func (c *Converter) Parent(pid int) int {
+	if p := c.processes[pid]; p != nil {
+		return p.parent
+	}
+	return 0
+}
+
+// Name returns the name that a process's program began with, or "".
+func (c *Converter) Name(pid int) string {
+	if p := c.processes[pid]; p != nil {
+		return p.name
+	}
+	return ""
+}
 
 // PIDs lists the processes that Has reports.
 func (c *Converter) PIDs() []int {
@@ -237,6 +254,9 @@ func (c *Converter) endThread(p *process, tid int) {
 	delete(p.threads, tid)
 	if len(p.threads) == 0 {
 		c.Drop(p.pid)
+		if c.Ended != nil {
+			c.Ended(p.pid)
+		}
 		return
 	}
 	c.Emit(recorder.Exit{ThreadID: recorder.ThreadID{PID: p.pid, TID: tid}})
@@ -274,7 +294,7 @@ func (c *Converter) attach(p *process, a *arch.Arch) *target.Target {
 		store, p.closeStore = c.Host.Store(p.pid, p.layout)
 		p.memory = sampled.New(a, p.layout, store)
 		p.target, _ = c.session.Attach(p.memory.Image()) // It fails only where mappings cannot be read.
-		p.runtimes = map[*module.File]string{}
+		p.held = target.Held{}
 	} else if p.remapped {
 		p.memory.Layout = p.layout
 		p.target.Remap()

@@ -104,8 +104,10 @@ func (c *Converter) walkCopy(p *process, r *perfevent.Record) *trace.Trace {
 	copied := c.copied[a.Word]
 	copied.Lend(regs.Value(a.SP), r.Copy)
 	walked := c.attach(p, a).WalkSample(&regs, copied)
-	if r.Full && copied.Missed() && trace.BrokeOff(walked.End) {
+	// The rest may be further up, or on another stack, as under a signal handler.
+	if walked.End == stack.Unreadable || r.Full && copied.Missed() && trace.BrokeOff(walked.End) {
 		c.losses.Cut++
+		c.cuts++
 	}
 	return walked
 }
@@ -115,17 +117,8 @@ func (c *Converter) keeps(p *process, walked *trace.Trace) bool {
 	if c.Held == nil {
 		return true
 	}
-	for _, m := range walked.Modules {
-		name, asked := p.runtimes[m.File]
-		if !asked {
-			name = p.target.HeldIn(m)
-			p.runtimes[m.File] = name
-		}
-		if name != "" {
-			return c.Held(p.pid, name)
-		}
-	}
-	return true
+	name := p.held.In(p.target, walked.Modules)
+	return name == "" || c.Held(p.pid, name)
 }
 
 func (c *Converter) kernelFrames(r *perfevent.Record) []stack.Frame {

@@ -110,6 +110,7 @@ func (c *Converter) Blocked(sample *recorder.Sample) {
 		return
 	}
 	t := p.threads[sample.Of.TID]
+	sample.Name = t.name
 	t.asleep = sample
 	t.read = t.state == blocked
 	t.asleepGaps = c.fillGaps(t.asleepGaps, sample)
@@ -117,7 +118,7 @@ func (c *Converter) Blocked(sample *recorder.Sample) {
 
 // Settle follows the calls of Blocked. A sleep that ended before it could be read
 // is taken to have been like the last one of its thread that could.
-func (c *Converter) Settle(pause, longestPause time.Duration) {
+func (c *Converter) Settle() {
 	for _, p := range c.processes {
 		for _, t := range p.threads {
 			if t.asleep != nil {
@@ -125,8 +126,12 @@ func (c *Converter) Settle(pause, longestPause time.Duration) {
 			}
 		}
 	}
-	c.pause += pause
-	c.longestPause = max(c.longestPause, longestPause)
+}
+
+// Paused counts the time for which blocked threads had to be stopped.
+func (c *Converter) Paused(total, longest time.Duration) {
+	c.pause += total
+	c.longestPause = max(c.longestPause, longest)
 }
 
 // fill adds every thread to a tick.

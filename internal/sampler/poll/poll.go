@@ -84,12 +84,13 @@ func (s *Poller) RanOut() bool { return s.ranOut.Load() }
 // Produce sends batches until the duration has passed since start, the targets
 // have exited, or ctx ends. It returns how long it sampled.
 func (s *Poller) Produce(ctx context.Context, start time.Time, send func(*recorder.Batch)) time.Duration {
-	s.kernel = kernel.ForProfile(ctx)
-	defer s.kernel.Close()
+	if s.clock == nil {
+		s.Begin(ctx, start)
+		defer s.Close()
+	}
 	host.WakePromptly()
 	s.placement = host.NewPlacement()
 	s.visits.allowed = s.placement.Allowed()
-	s.clock = newClock(start, s.Period, s.Duration)
 	if s.Tree {
 		s.family = newFamily(s.processes)
 	}
@@ -110,9 +111,7 @@ func (s *Poller) Produce(ctx context.Context, start time.Time, send func(*record
 	elapsed := s.clock.elapsed()
 	s.ranOut.Store(!anyLeft())
 	s.readGauges(true)
-	for _, p := range s.processes {
-		p.close()
-	}
+	s.Keep(func(int) bool { return false })
 	send(s.takePending())
 	return elapsed
 }
@@ -193,8 +192,8 @@ func (s *Poller) adopt(ctx context.Context) {
 }
 
 func (s *Poller) lose(pid int, err error) {
-	if !errors.Is(err, source.ErrGone) {
-		s.note(fmt.Sprintf("cannot follow %d: %v", pid, err))
+	if !errors.Is(err, source.ErrGone) && !errors.Is(err, source.ErrReplaced) {
+		s.noteOnce(fmt.Sprintf("cannot follow %d: %v", pid, err))
 	}
 }
 

@@ -29,6 +29,10 @@ type process struct {
 	polled time.Time
 	// tasksCovered is the clock's count of slots at the last reading of tasks, or 0.
 	tasksCovered int64
+
+	// disturbed and held serve ReadBlocked.
+	disturbed map[int]disturbed
+	held      target.Held
 }
 
 func (s *Poller) newProcess(pid int) *process {
@@ -57,6 +61,8 @@ func (p *process) begin(image *target.Target) {
 	p.image = image
 	p.proc = image.Image().Kernel.Proc()
 	p.tasksCovered = 0
+	p.disturbed = map[int]disturbed{}
+	p.held = target.Held{}
 
 	program := stack.Program{PID: p.PID, Name: p.proc.Stat.Name, Arch: image.Image().Arch().Name}
 	if p.poller.Tree {

@@ -96,7 +96,9 @@ func (j *job) run(t *ptrace.Tracer) bool {
 			if j.patient() {
 				continue
 			}
-			j.abandon()
+			if !j.maySample() || !j.sample() {
+				j.abandon()
+			}
 		}
 		if !j.visit() {
 			return true

@@ -113,7 +113,7 @@ func (j *job) findObstacle() obstacle {
 	state := j.stat.State
 	running := !j.blocked.Blocked && (!j.callHidden || state == 'R')
 	switch {
-	case j.plan.Stop == source.StopNone:
+	case j.plan.Stop == source.StopNone, running && j.plan.OnlyBlocked:
 		return obstacle{reason: stopNone}
 	case j.lasting.reason != noReason:
 		return j.lasting
