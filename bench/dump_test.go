@@ -113,7 +113,7 @@ func BenchmarkStall(b *testing.B) {
 // a stop. The profiler makes the stops, since it can make thousands.
 func BenchmarkStretch(b *testing.B) {
 	target := tb.Start(b, tb.Compile(b, "gcc", "stretch.c", "-O2"))
-	tb.Run(b, "profile", "--rate", "1000", "--duration", "20", "-o", "/dev/null", target.ID()).OK(b)
+	tb.Run(b, "profile", "--engine", "ptrace", "--rate", "1000", "--duration", "20", "-o", "/dev/null", target.ID()).OK(b)
 	tb.Check(b, unix.Kill(target.PID, unix.SIGTERM))
 	late := map[string][]float64{}
 	for line := target.Next(); line != "done"; line = target.Next() {

@@ -32,6 +32,6 @@ func dumpAndProfile(b *testing.B, target *tb.Program, mode string) {
 	for range 1000 {
 		tb.Run(b, "--no-lines", "--stop", mode, "-o", os.DevNull, target.ID()).OK(b)
 	}
-	folded := tb.Run(b, "profile", "--rate", "999", "--duration", "5", "--no-lines", "--stop", mode, "-f", "folded", target.ID()).OK(b)
+	folded := tb.Run(b, "profile", "--engine", "ptrace", "--rate", "999", "--duration", "5", "--no-lines", "--stop", mode, "-f", "folded", target.ID()).OK(b)
 	tb.WantText(b, folded, ";main;")
 }

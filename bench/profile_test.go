@@ -61,7 +61,7 @@ func BenchmarkProfileOverhead(b *testing.B) {
 			gostack := tb.Gostack(b)
 			crowd := tb.Start(b, tb.Compile(b, "gcc", "crowd.c", "-O2", "-g"), "198", "30", "busy")
 			tb.AwaitAsleep(b, crowd.PID, 1)
-			args := []string{"profile", "--mode", mode, "-f", "json", crowd.ID()}
+			args := []string{"profile", "--engine", "ptrace", "--mode", mode, "-f", "json", crowd.ID()}
 			for b.Loop() {
 				b.ReportMetric(100*slowdown(b, crowd, tb.Launch(b, exec.Command(gostack, args...))), "%slowdown")
 				cmd := exec.Command(gostack, append(args, "--duration", "8")...)
@@ -83,7 +83,7 @@ func BenchmarkProfileOverhead(b *testing.B) {
 func BenchmarkProfileMemory(b *testing.B) {
 	crowd := tb.Start(b, tb.Compile(b, "gcc", "crowd.c", "-O2", "-g"), "198", "30", "busy")
 	for b.Loop() {
-		profiler := tb.Launch(b, exec.Command(tb.Gostack(b), "profile", "--rate", "1980", "-o", filepath.Join(tb.TempDir(b), "p.html"), crowd.ID()))
+		profiler := tb.Launch(b, exec.Command(tb.Gostack(b), "profile", "--engine", "ptrace", "--rate", "1980", "-o", filepath.Join(tb.TempDir(b), "p.html"), crowd.ID()))
 		for _, at := range []struct {
 			wait time.Duration
 			unit string
@@ -125,7 +125,7 @@ func BenchmarkProfileBursts(b *testing.B) {
 func reportShare(b *testing.B, p *tb.Program, mode, frame string) {
 	var part, all float64
 	for b.Loop() {
-		for line := range strings.Lines(tb.Run(b, "profile", "--mode", mode, "--rate", "400", "--duration", "5", "-f", "folded", p.ID()).OK(b)) {
+		for line := range strings.Lines(tb.Run(b, "profile", "--engine", "ptrace", "--mode", mode, "--rate", "400", "--duration", "5", "-f", "folded", p.ID()).OK(b)) {
 			at := strings.LastIndexByte(line, ' ')
 			n, err := strconv.ParseFloat(strings.TrimSpace(line[at:]), 64)
 			tb.Check(b, err)

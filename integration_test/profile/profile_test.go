@@ -119,7 +119,7 @@ func TestProfileFindsTheTrueShares(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.work, func(t *testing.T) {
 			p := tb.Start(t, tb.Compile(t, "gcc", "split.c", "-O2", "-g"), test.work, test.round)
-			profile := startRecording(t, "--rate", test.rate, p.ID())
+			profile := startRecording(t, "--engine", "ptrace", "--rate", test.rate, p.ID())
 			profile.awaitTicks(test.ticks)
 			profile.interrupt()
 			folded := profile.report("-f", "folded")
@@ -149,7 +149,7 @@ func TestProfileShowsASleeperOnlyInWallModeAndNeverWakesIt(t *testing.T) {
 	}
 	before := runs()
 	// So few descriptors leave some threads without one of their own.
-	wall := tb.Output(t, "sh", "-c", `ulimit -n 90 && exec "$@"`, "sh", tb.Gostack(t), "profile", "--duration", "0.4", "-f", "folded", p.ID())
+	wall := tb.Output(t, "sh", "-c", `ulimit -n 90 && exec "$@"`, "sh", tb.Gostack(t), "profile", "--engine", "ptrace", "--duration", "0.4", "-f", "folded", p.ID())
 	if busy := foldedCount(t, wall, "spin"); busy == 0 || foldedCount(t, wall, "descend") != 40*busy {
 		t.Fatalf("want 40 samples of sleepers for each of the busy thread:\n%s", wall)
 	}
@@ -245,7 +245,7 @@ func TestProfileFollowsThreadsLibrariesChildrenAndExec(t *testing.T) {
 
 func TestProfileAccountsForEveryTick(t *testing.T) {
 	p := startStages(t)
-	text := tb.Run(t, "profile", p.ID(), "--duration", "0.5", "--rate", "200", "-f", "json").OK(t)
+	text := tb.Run(t, "profile", "--engine", "ptrace", p.ID(), "--duration", "0.5", "--rate", "200", "-f", "json").OK(t)
 	records := profileRecords(t, text)
 	var counted stack.Summary
 	var last int64
@@ -276,7 +276,7 @@ func TestProfileAccountsForEveryTick(t *testing.T) {
 
 func TestProfileOwnsUpToTicksMissedWhileSuspended(t *testing.T) {
 	p := startStages(t)
-	r := startRecording(t, p.ID(), "--rate", "100")
+	r := startRecording(t, "--engine", "ptrace", p.ID(), "--rate", "100")
 	tb.Check(t, r.Cmd.Process.Signal(syscall.SIGTSTP))
 	tb.Eventually(t, "gostack is suspended", func() bool { return tb.States(r.PID)[r.PID] == 'T' })
 	p.Send("thread") // the target is not left held
@@ -307,7 +307,7 @@ func TestProfileKilledGivesWhatItHas(t *testing.T) {
 func TestProfileInterruptedWritesItsFile(t *testing.T) {
 	p := startStages(t)
 	path := filepath.Join(tb.TempDir(t), "out.folded")
-	profiler := tb.Launch(t, exec.Command(tb.Gostack(t), "profile", "-o", path, p.ID()))
+	profiler := tb.Launch(t, exec.Command(tb.Gostack(t), "profile", "--engine", "ptrace", "-o", path, p.ID()))
 	// Only a stop makes the spinning main thread give up its CPU by itself.
 	switches := func() uint64 {
 		return procfs.Fields(procfs.Root.Text(procfs.Path(p.PID, "status"))).Number("voluntary_ctxt_switches")

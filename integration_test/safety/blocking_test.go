@@ -36,7 +36,7 @@ func TestNoBlockingCallNoticesDumpsOrProfiles(t *testing.T) {
 			for range 5 {
 				tb.WantWhole(t, tb.Thread(t, tb.Dump(t, "--no-lines", "--stop", mode, target.ID()), "pause"), "in_pause", "repeat")
 			}
-			folded := tb.Run(t, "profile", "--rate", "999", "--duration", "0.5", "--stop", mode, "--no-lines", "-f", "folded", target.ID()).OK(t)
+			folded := tb.Run(t, "profile", "--engine", "ptrace", "--rate", "999", "--duration", "0.5", "--stop", mode, "--no-lines", "-f", "folded", target.ID()).OK(t)
 			tb.WantText(t, folded, ";repeat;in_pause")
 			target.Rounds()
 		}

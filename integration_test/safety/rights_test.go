@@ -21,7 +21,7 @@ func TestSetUIDProgramsKeepTheirRightsUnderAProfile(t *testing.T) {
 	if !strings.Contains(tb.Finish(t, fixtures.Unprivileged(t, launcher, setUID, "2")).OK(t), "lacking 0") {
 		tb.Unsupported(t, "set-uid programs in "+tb.Dir)
 	}
-	r := tb.Finish(t, fixtures.Unprivileged(t, tb.Gostack(t), "profile", "--tree", "--rate", "999", "-o", os.DevNull, "--", launcher, setUID, "400"))
+	r := tb.Finish(t, fixtures.Unprivileged(t, tb.Gostack(t), "profile", "--engine", "ptrace", "--tree", "--rate", "999", "-o", os.DevNull, "--", launcher, setUID, "400"))
 	tb.WantText(t, r.OK(t)+r.Stderr, "lacking 0\n", "might be starting a set-uid program")
 }
 

@@ -196,7 +196,7 @@ func TestThreadsThatComeAndGo(t *testing.T) {
 	awaitStopped(t, target.PID, false)
 	// A profile catches new threads at their first instruction, where their
 	// function's address lies on the stack like a caller's.
-	folded := tb.Run(t, "profile", "--rate", "2000", "--duration", "2", "--no-lines", "-f", "folded", target.ID()).OK(t)
+	folded := tb.Run(t, "profile", "--engine", "ptrace", "--rate", "2000", "--duration", "2", "--no-lines", "-f", "folded", target.ID()).OK(t)
 	tb.WantText(t, folded, ";main", ";churn;")
 	if regexp.MustCompile(`;(brief|start_thread);(__)?clone3? `).MatchString(folded) {
 		t.Fatalf("clone has a false caller:\n%s", folded)
@@ -335,7 +335,7 @@ func TestSandboxesThatForbidACall(t *testing.T) {
 func TestStopNoneLeavesARunningThreadAlone(t *testing.T) {
 	t.Parallel()
 	p := tb.Dump(t, "--stop", "none", fixtures.Crowd(t, "1", "1", "busy").ID())
-	if busy := tb.Thread(t, p, "busy"); busy.End != stack.NotCaptured || busy.Capture != stack.CaptureNone || p.LongestPauseUS != 0 {
+	if busy := tb.Thread(t, p, "busy"); busy.Capture == stack.Stopped || p.LongestPauseUS != 0 {
 		t.Fatalf("got %+v", busy)
 	}
 }

@@ -18,7 +18,7 @@ func TestSandboxedServiceSurvives(t *testing.T) {
 		thread := tb.Dump(t, "--stop", mode, target.ID()).Threads[0]
 		tb.WantWhole(t, thread, "main")
 		tb.WantText(t, thread.Note, "seccomp")
-		tb.WantText(t, tb.Run(t, "profile", "--rate", "999", "--duration", "0.2", "--stop", mode, "-f", "folded", target.ID()).OK(t), ";main;")
+		tb.WantText(t, tb.Run(t, "profile", "--engine", "ptrace", "--rate", "999", "--duration", "0.2", "--stop", mode, "-f", "folded", target.ID()).OK(t), ";main;")
 	}
 	tb.AwaitAsleep(t, target.PID, 0)
 	if state := tb.States(target.PID)[target.PID]; state != 'S' {

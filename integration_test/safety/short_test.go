@@ -21,7 +21,7 @@ func TestAThreadLosesOneTransferAtMost(t *testing.T) {
 	for call, name := range map[string]string{"read_zero": "read", "readv_random": "readv", "get_random": "getrandom", "send_file": "sendfile"} {
 		t.Run(call, func(t *testing.T) {
 			target := tb.Start(t, tb.Compile(t, "gcc", "transfers.c", "-O2"), call)
-			r := tb.Run(t, "profile", "--rate", "200", "--duration", "1", "--no-lines", "-f", "json", target.ID())
+			r := tb.Run(t, "profile", "--engine", "ptrace", "--rate", "200", "--duration", "1", "--no-lines", "-f", "json", target.ID())
 			before, _ := countTransfers(t, target)
 			short := 0
 			tb.Eventually(t, "the call in progress has been counted", func() bool {
@@ -41,7 +41,7 @@ func TestAThreadLosesOneTransferAtMost(t *testing.T) {
 func TestCallsThatAreShortByNatureAreStillSampled(t *testing.T) {
 	for _, call := range []string{"read_to_end", "read_socket"} {
 		target := tb.Start(t, tb.Compile(t, "gcc", "transfers.c", "-O2"), call)
-		r := tb.Finish(t, exec.Command(tb.Gostack(t), "profile", "--rate", "200", "--duration", "0.5", "--no-lines", "-f", "folded", target.ID()))
+		r := tb.Finish(t, exec.Command(tb.Gostack(t), "profile", "--engine", "ptrace", "--rate", "200", "--duration", "0.5", "--no-lines", "-f", "folded", target.ID()))
 		tb.WantText(t, r.OK(t), ";transfer;")
 		if strings.Contains(r.Stderr, "return early") {
 			t.Errorf("%s: %s", call, r.Stderr)

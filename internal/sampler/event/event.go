@@ -85,6 +85,10 @@ func (e *Event) chooseCounter() error {
 	}
 	e.Name = found.Names[0]
 	e.attr = perfevent.Attr{Type: found.Type, Config: found.Config}
+	if e.isHardware() {
+		// What a virtual machine's guest does has no stack in our target.
+		e.attr.Bits = unix.PerfBitExcludeGuest
+	}
 	if e.attr.IsClock() {
 		return errors.New("that is time, which --mode cpu samples")
 	}
@@ -126,7 +130,7 @@ func (e *Event) Check(seesKernel bool) (err error) {
 		return errors.New("it happens in the kernel, so it needs " + perfring.ForKernel)
 	}
 	if !seesKernel {
-		e.attr.Bits = unix.PerfBitExcludeKernel
+		e.attr.Bits |= unix.PerfBitExcludeKernel
 	}
 	trial := e.attr
 	switch e.kind {
