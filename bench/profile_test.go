@@ -122,19 +122,28 @@ func BenchmarkProfileBursts(b *testing.B) {
 	}
 }
 
+// reportShare has a figure for each engine.
 func reportShare(b *testing.B, p *tb.Program, mode, frame string) {
-	var part, all float64
 	for b.Loop() {
-		for line := range strings.Lines(tb.Run(b, "profile", "--engine", "ptrace", "--mode", mode, "--rate", "400", "--duration", "5", "-f", "folded", p.ID()).OK(b)) {
-			at := strings.LastIndexByte(line, ' ')
-			n, err := strconv.ParseFloat(strings.TrimSpace(line[at:]), 64)
-			tb.Check(b, err)
-			all += n
-			if strings.Contains(line[:at]+";", frame) {
-				part += n
-			}
+		for _, engine := range []string{"ptrace", "perf"} {
+			folded := tb.Run(b, "profile", "--engine", engine, "--mode", mode, "--rate", "400", "--duration", "5", "-f", "folded", p.ID()).OK(b)
+			all, part := sumFolded(b, folded, frame)
+			b.ReportMetric(100*part/all, "%share-"+engine)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(100*part/all, "%share")
+}
+
+// sumFolded adds up all the stacks, and those that have a frame.
+func sumFolded(b *testing.B, folded, frame string) (all, part float64) {
+	for line := range strings.Lines(folded) {
+		at := strings.LastIndexByte(line, ' ')
+		n, err := strconv.ParseFloat(strings.TrimSpace(line[at:]), 64)
+		tb.Check(b, err)
+		all += n
+		if strings.Contains(line[:at]+";", frame) {
+			part += n
+		}
+	}
+	return all, part
 }

@@ -164,13 +164,13 @@ func TestAnOrdinaryUserIsToldOfKernelTime(t *testing.T) {
 func TestForbiddenPerfEvents(t *testing.T) {
 	target := loads(t, "busy")
 	filtered := func(args ...string) tb.Result {
-		return tb.Finish(t, exec.Command(tb.Compile(t, "gcc", "noperf.c"), append([]string{tb.Gostack(t), args[0], "--no-lines"}, args[1:]...)...))
+		return tb.Finish(t, exec.Command(tb.Compile(t, "gcc", "noperf.c"), append([]string{tb.Gostack(t)}, args...)...))
 	}
 	tb.WantText(t, filtered("profile", "--duration", "0.2", target.ID()).OK(t), "Engine: ptrace, since a seccomp filter", "busy")
 	for _, flag := range []string{"--engine=perf", "--event=page-faults"} {
 		fixtures.WantRefusal(t, filtered("profile", flag, "--", "echo", "started"), 1, "seccomp", "PERFMON")
 	}
-	dump := filtered("dump", "--stop", "none", target.ID())
+	dump := filtered("--stop", "none", target.ID())
 	tb.WantText(t, dump.OK(t), "not captured: --stop none")
 	tb.WantText(t, dump.Stderr, "seccomp")
 }
