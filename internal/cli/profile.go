@@ -69,32 +69,46 @@ func takeProfile(in *invocation) (int, error) {
 	if err := s.Arm(); err != nil {
 		return exitFailed, err
 	}
-	if err := sample(stop.ctx, s, to); err != nil || chosen.failed {
+	if err := in.sampleTo(stop.ctx, s, to); err != nil || chosen.failed {
 		return exitFailed, err
 	}
 	return exitOK, nil
 }
 
-// sample takes a profile and writes it.
-func sample(ctx context.Context, s *sampler.Sampler, to *destination) error {
+// A runFunc takes a profile, as Sampler.Run does.
+type runFunc func(emit func(*stack.Record), flush func(stack.Summary) error) (stack.Summary, error)
+
+// sampleTo takes a profile and writes it.
+func (in *invocation) sampleTo(ctx context.Context, s *sampler.Sampler, to *destination) error {
 	// Two kinds of output on one terminal would garble each other.
 	meter := newProgress(s.Until == 0 && (to.format != "json" || !isTerminal(to.stream)))
 	var samples int
-	count := func(r *stack.Record) {
-		if r.Tick != nil {
-			samples += len(r.Tick.Samples)
-		}
+	sieve := in.newSieve()
+	run := func(emit func(*stack.Record), flush func(stack.Summary) error) (stack.Summary, error) {
+		keep := sieve.before(emit)
+		return s.Run(ctx, func(r *stack.Record) {
+			if r.Tick != nil {
+				samples += len(r.Tick.Samples)
+			}
+			keep(r)
+		}, flush)
 	}
 	record := sumProfile
 	if to.format == "json" {
 		record = streamProfile
 	}
-	summary, err := record(ctx, s, to, count, meter)
+	summary, err := record(run, to, meter)
 	if err != nil {
 		return err
 	}
 	if to.format != "text" || to.stream != os.Stdout {
 		say(output.Sampling(&summary))
+	}
+	// A thread that had no sample may never have been asked about.
+	if samples > 0 || s.Mode == stack.Wall && summary.Taken > 1 {
+		if err := sieve.finish(); err != nil {
+			return err
+		}
 	}
 	switch {
 	case samples > 0:
@@ -113,14 +127,10 @@ func sample(ctx context.Context, s *sampler.Sampler, to *destination) error {
 }
 
 // sumProfile adds the samples up, and writes them at the end.
-func sumProfile(ctx context.Context, s *sampler.Sampler, to *destination, count func(*stack.Record), meter *progress) (stack.Summary, error) {
+func sumProfile(run runFunc, to *destination, meter *progress) (stack.Summary, error) {
 	sum := to.newSum()
-	add := func(r *stack.Record) {
-		count(r)
-		sum.Add(r)
-	}
-	// Run fails only if its last argument does.
-	summary, _ := s.Run(ctx, add, func(now stack.Summary) error {
+	// A run fails only if its last argument does.
+	summary, _ := run(sum.Add, func(now stack.Summary) error {
 		meter.show(now)
 		return nil
 	})
@@ -136,17 +146,16 @@ func sumProfile(ctx context.Context, s *sampler.Sampler, to *destination, count 
 
 // streamProfile writes each record as it comes. It stops at the first failure to
 // write, and what was written until then can be read.
-func streamProfile(ctx context.Context, s *sampler.Sampler, to *destination, count func(*stack.Record), meter *progress) (stack.Summary, error) {
+func streamProfile(run runFunc, to *destination, meter *progress) (stack.Summary, error) {
 	file, err := to.openStream()
 	if err != nil {
 		return stack.Summary{}, err
 	}
 	out := bufio.NewWriterSize(&outlet{file: file, hurry: to.hurry}, 64<<10)
 	write := func(r *stack.Record) {
-		count(r)
 		_ = output.Record(out, r) // The writer keeps the error for Flush.
 	}
-	summary, err := s.Run(ctx, write, func(now stack.Summary) error {
+	summary, err := run(write, func(now stack.Summary) error {
 		meter.show(now)
 		return out.Flush()
 	})

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/xrash/smetrics"
 )
 
 // nearNames gathers the names that the user may have meant, each with its distance.
@@ -14,7 +16,7 @@ func (n *nearNames) offer(wanted, name string) {
 	most := len(wanted)/4 + 1
 	distance := most + 1
 	if max(len(name)-len(wanted), len(wanted)-len(name)) <= most {
-		distance = edits(strings.ToLower(wanted), strings.ToLower(name))
+		distance = smetrics.WagnerFischer(strings.ToLower(wanted), strings.ToLower(name), 1, 1, 1)
 	}
 	// A name that only lacks its package or class comes after the misspellings.
 	if distance > most && !strings.Contains(name, wanted) {
@@ -36,25 +38,4 @@ func (n nearNames) or(advice string) string {
 		return cmp.Or(cmp.Compare(n[a], n[b]), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 	})
 	return "; near names: " + strings.Join(names[:min(len(names), most)], ", ")
-}
-
-// edits returns Levenshtein's distance.
-func edits(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			best := min(diagonal, row[j]+1, row[j+1]+1)
-			diagonal = row[j+1]
-			row[j+1] = best
-		}
-	}
-	return row[len(b)]
 }
