@@ -274,6 +274,9 @@ func (p *printer) threadNotes(t *stack.Thread) []string {
 	if t.RuntimeName != "" && t.RuntimeName != t.Name {
 		lines = append(lines, "its language calls it "+quote(t.RuntimeName))
 	}
+	if t.Command != "" {
+		lines = append(lines, "runs: "+Escape(t.Command))
+	}
 	if t.Watch != nil {
 		lines = append(lines, Escape(string(t.Watch.Progress))+" ("+percent(t.Watch.CPU)+" CPU)")
 	}
