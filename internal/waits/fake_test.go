@@ -194,3 +194,5 @@ func (m *machine) Openers(_ int, f waits.File) (openers []waits.Opener) {
 func (m *machine) RelatedOpeners(pid int, f waits.File) []waits.Opener { return m.Openers(pid, f) }
 
 func (m *machine) Watched(waits.Descriptor) (set []waits.Polled, crowded int) { return nil, 0 }
+
+func (m *machine) OwnOpeners(int, waits.File) []waits.Opener { return nil }

@@ -86,7 +86,9 @@ type Files interface {
 	// Openers lists the descriptors of all processes that are open on a file,
 	// in order of process id. The process asker waits on it or on its peer.
 	Openers(asker int, f File) []Opener
-	// RelatedOpeners is Openers among only a process, its parent and its children.
+	// OwnOpeners is Openers for only one process, and RelatedOpeners for its
+	// parent and children too.
+	OwnOpeners(pid int, f File) []Opener
 	RelatedOpeners(pid int, f File) []Opener
 	// Unseen says whether a process that we cannot look into may have the file
 	// too, given the processes that are known to.

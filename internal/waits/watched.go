@@ -143,7 +143,10 @@ func (l lister) detail(m *member) {
 // otherEnd returns the processes at the other end of a pipe or a socket. That is
 // mostly the process itself or a relative, which spares a search of the host.
 func (l lister) otherEnd(f File, counts func(Opener) bool) []stack.Party {
-	openers := l.kernel.RelatedOpeners(l.pid, f)
+	openers := l.kernel.OwnOpeners(l.pid, f)
+	if !slices.ContainsFunc(openers, counts) {
+		openers = l.kernel.RelatedOpeners(l.pid, f)
+	}
 	if !slices.ContainsFunc(openers, counts) {
 		openers = l.facts.openers(l.pid, f)
 	}

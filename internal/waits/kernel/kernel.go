@@ -24,6 +24,9 @@ type Kernel struct {
 	current *live.Process
 
 	files *openFiles
+	// own has the files of the process ownOf.
+	own   *openFiles
+	ownOf int
 	// near has the files of the process nearTo and of its close relatives.
 	near      *openFiles
 	nearTo    int

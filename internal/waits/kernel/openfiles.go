@@ -91,6 +91,15 @@ func (k *Kernel) Openers(asker int, f waits.File) []waits.Opener {
 	return openersOf(f, descriptors)
 }
 
+// OwnOpeners implements waits.Kernel.
+func (k *Kernel) OwnOpeners(pid int, f waits.File) []waits.Opener {
+	if k.own == nil || k.ownOf != pid {
+		k.own = k.search([]int{pid})
+		k.ownOf = pid
+	}
+	return openersOf(f, k.own.byFile[f])
+}
+
 // RelatedOpeners implements waits.Kernel.
 func (k *Kernel) RelatedOpeners(pid int, f waits.File) []waits.Opener {
 	if k.files != nil {
