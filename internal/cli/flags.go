@@ -21,6 +21,8 @@ const (
 	runFlags     flagGroup = "Running a command"
 	profileFlags flagGroup = "Sampling"
 	reportFlags  flagGroup = "Choosing a window"
+
+	perfDataFlags flagGroup = "Reading a perf.data"
 )
 
 // A flag has either on, if it takes no value, or set. In usage, the word
@@ -84,6 +86,8 @@ func (s *settings) table() []flag {
 
 		{group: reportFlags, name: "from", usage: "leave out a profile's first `DURATION`", set: duration(&s.from)},
 		{group: reportFlags, name: "to", usage: "leave out what came `DURATION` or more after a profile's start", set: duration(&s.to)},
+
+		{group: perfDataFlags, name: "event", usage: "take the samples of the event `NAME` (default: the first one recorded)", set: s.setRecordedEvent},
 	}, s.engineFlags()...)
 }
 

@@ -25,7 +25,7 @@ var reportCommand = command{
 	description: "- is standard input. As text, dumps are printed in turn, and --group merges them.\n" +
 		"With --debug-dir, --sysroot or --debuginfod, frames without a name are named by build id.\n" +
 		"A perf.data is a file, a pipe or a directory from \"perf record\".",
-	flags: []flagGroup{outputFlags, viewFlags, reportFlags, nameFlags},
+	flags: []flagGroup{outputFlags, viewFlags, reportFlags, perfDataFlags, nameFlags},
 	run:   report,
 }
 
@@ -150,6 +150,8 @@ func (r *reporter) read(dump func(*stack.Snapshot), record func(*stack.Record)) 
 		return misuse("--brief and --goroutine are for dumps, and these files hold a profile")
 	case shown == 0 && emptied > 0:
 		return r.view.nothingLeft()
+	case r.recordedEvent != "" && r.recordings == 0:
+		return misuse("--event chooses among the events of a perf.data, and none of these files is one")
 	case r.from == 0 && r.to == 0:
 	case r.profiles == 0:
 		return misuse("--from and --to choose a window of a profile, and these files hold only dumps")

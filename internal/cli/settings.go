@@ -50,6 +50,7 @@ type settings struct {
 	timeout, idle, killAfter time.Duration
 	rate                     float64
 	duration, from, to       time.Duration
+	recordedEvent            string
 	engineSettings
 }
 
@@ -139,6 +140,11 @@ func (s *settings) setRate(value string) error {
 
 func (s *settings) setOutput(value string) error {
 	s.output = value
+	return nil
+}
+
+func (s *settings) setRecordedEvent(value string) error {
+	s.recordedEvent = value
 	return nil
 }
 
