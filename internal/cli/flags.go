@@ -87,7 +87,7 @@ func (s *settings) table() []flag {
 		{group: reportFlags, name: "from", usage: "leave out a profile's first `DURATION`", set: duration(&s.from)},
 		{group: reportFlags, name: "to", usage: "leave out what came `DURATION` or more after a profile's start", set: duration(&s.to)},
 
-		{group: perfDataFlags, name: "event", usage: "take the samples of the event `NAME` (default: the first one recorded)", set: s.setRecordedEvent},
+		{group: perfDataFlags, name: "event", usage: "take the samples of the event `NAME` (default: the first one recorded)", set: s.setEvent},
 	}, s.engineFlags()...)
 }
 

@@ -150,7 +150,7 @@ func (r *reporter) read(dump func(*stack.Snapshot), record func(*stack.Record)) 
 		return misuse("--brief and --goroutine are for dumps, and these files hold a profile")
 	case shown == 0 && emptied > 0:
 		return r.view.nothingLeft()
-	case r.recordedEvent != "" && r.recordings == 0:
+	case r.event != "" && r.recordings == 0:
 		return misuse("--event chooses among the events of a perf.data, and none of these files is one")
 	case r.from == 0 && r.to == 0:
 	case r.profiles == 0:

@@ -60,7 +60,7 @@ func (r *reporter) play(recording *perfdata.Recording, handler saved.Handler) er
 	namer := r.namer
 	r.namer = nil
 	defer func() { r.namer = namer }()
-	options := playback.Options{Event: r.recordedEvent, NameDeadline: r.deadline}
+	options := playback.Options{Event: r.event, NameDeadline: r.deadline}
 	return playback.Play(r.opened, recording, options, handler.Record)
 }
 

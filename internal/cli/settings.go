@@ -50,7 +50,6 @@ type settings struct {
 	timeout, idle, killAfter time.Duration
 	rate                     float64
 	duration, from, to       time.Duration
-	recordedEvent            string
 	engineSettings
 }
 
@@ -140,11 +139,6 @@ func (s *settings) setRate(value string) error {
 
 func (s *settings) setOutput(value string) error {
 	s.output = value
-	return nil
-}
-
-func (s *settings) setRecordedEvent(value string) error {
-	s.recordedEvent = value
 	return nil
 }
 

@@ -3,8 +3,6 @@
 package kallsyms
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"io"
 	"slices"
@@ -28,30 +26,38 @@ type Table []Symbol
 // Read reads a list. The kernel shows every address as 0 to a user who may not
 // know it, and the table is then empty, as is that of a list that cannot be read.
 func Read(from io.Reader) Table {
-	const maxText = 256 << 20
-	var table Table
-	lines := bufio.NewScanner(io.LimitReader(from, maxText))
-	lines.Buffer(make([]byte, 64<<10), 0)
-	for lines.Scan() {
-		if symbol, ok := parse(lines.Bytes()); ok {
+	const (
+		usualText    = 16 << 20
+		maxText      = 256 << 20
+		shortestLine = 12
+	)
+	// The names share one string, since a kernel has over 100,000 of them.
+	var text strings.Builder
+	text.Grow(usualText)
+	if _, err := io.Copy(&text, io.LimitReader(from, maxText)); err != nil {
+		return nil
+	}
+	table := make(Table, 0, min(strings.Count(text.String(), "\n"), text.Len()/shortestLine))
+	for line := range strings.SplitSeq(text.String(), "\n") {
+		if symbol, ok := parse(line); ok {
 			table = append(table, symbol)
 		}
 	}
-	if lines.Err() != nil {
-		return nil
+	byAddress := func(a, b Symbol) int { return cmp.Compare(a.Addr, b.Addr) }
+	if !slices.IsSortedFunc(table, byAddress) {
+		slices.SortStableFunc(table, byAddress)
 	}
-	slices.SortStableFunc(table, func(a, b Symbol) int { return cmp.Compare(a.Addr, b.Addr) })
 	return table
 }
 
-func parse(line []byte) (symbol Symbol, ok bool) {
-	digits, rest, _ := bytes.Cut(line, []byte(" "))
-	addr, err := strconv.ParseUint(string(digits), 16, 64)
+func parse(line string) (symbol Symbol, ok bool) {
+	digits, rest, _ := strings.Cut(line, " ")
+	addr, err := strconv.ParseUint(digits, 16, 64)
 	// A name that starts with "$" only marks code or data on ARM.
 	if err != nil || addr == 0 || len(rest) < 3 || rest[2] == '$' {
 		return symbol, false
 	}
-	name, module, _ := strings.Cut(string(rest[2:]), "\t")
+	name, module, _ := strings.Cut(rest[2:], "\t")
 	return Symbol{Addr: addr, Name: name, Module: module, IsCode: strings.IndexByte("tTwW", rest[0]) >= 0}, true
 }
 

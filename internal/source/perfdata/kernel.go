@@ -1,20 +1,16 @@
 package perfdata
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/hex"
-	"io"
 	"os"
 	"path"
 	"slices"
-	"sort"
-	"strconv"
 	"strings"
 
 	"gostack/internal/format/decode"
 	"gostack/internal/format/elffile"
+	"gostack/internal/format/kallsyms"
 	"gostack/internal/format/perfevent"
 	"gostack/internal/source/rootfs"
 )
@@ -26,8 +22,6 @@ const (
 	unnamed = "??"
 	// maxKernelParts bounds the modules, and the pieces of generated code.
 	maxKernelParts = 1 << 16
-	// maxSymbolText is several times the largest kallsyms.
-	maxSymbolText = 256 << 20
 )
 
 // isKernelImage tells the kernel's own entry in the table of build ids from those of its modules.
@@ -116,14 +110,14 @@ func (k *kernel) name(addr uint64) string {
 	}
 	if module := partAt(k.modules, addr); module != nil {
 		// A module is somewhere else each time that it is loaded, and the table may be of another time.
-		symbol := k.symbols.at(addr)
-		if symbol.module == module.name && k.symbols.starts[module.name] == module.start {
-			return symbol.name
+		symbol := k.symbols.At(addr)
+		if symbol.Module == module.name && k.symbols.starts[module.name] == module.start {
+			return symbol.Name
 		}
 		return module.name
 	}
-	if symbol := k.symbols.at(addr - k.slide); symbol.module == "" && symbol.isCode && addr-k.image.start < k.image.size {
-		return symbol.name
+	if symbol := k.symbols.At(addr - k.slide); symbol.Module == "" && symbol.IsCode && addr-k.image.start < k.image.size {
+		return symbol.Name
 	}
 	return unnamed
 }
@@ -172,72 +166,33 @@ func (k *kernel) fitsSymbols() bool {
 	return end == k.symbols.address("_etext") || end == k.symbols.address("_edata")
 }
 
-type kernelSymbol struct {
-	addr uint64
-	name string
-	// module is in brackets, or "" for the kernel's image.
-	module string
-	isCode bool
-}
-
 // A symbolTable is what kallsyms lists.
 type symbolTable struct {
-	symbols []kernelSymbol
+	kallsyms.Table
 	// starts has the address of the first function of each module.
 	starts map[string]uint64
 }
 
 // readSymbols reads and closes a file. Of one that cannot be read, the table is empty.
 func readSymbols(file *os.File, err error) *symbolTable {
-	table := &symbolTable{starts: map[string]uint64{}}
 	if err != nil {
-		return table
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(io.LimitReader(file, maxSymbolText))
-	lines.Buffer(make([]byte, 64<<10), 0)
-	for lines.Scan() {
-		if symbol, ok := parseSymbol(lines.Bytes()); ok {
-			table.symbols = append(table.symbols, symbol)
-		}
-	}
-	if lines.Err() != nil {
 		return &symbolTable{}
 	}
-	slices.SortStableFunc(table.symbols, func(a, b kernelSymbol) int { return cmp.Compare(a.addr, b.addr) })
-	for _, symbol := range table.symbols {
-		if symbol.module != "" && symbol.isCode && table.starts[symbol.module] == 0 {
-			table.starts[symbol.module] = symbol.addr
+	defer file.Close()
+	table := &symbolTable{Table: kallsyms.Read(file), starts: map[string]uint64{}}
+	for _, symbol := range table.Table {
+		if symbol.Module != "" && symbol.IsCode && table.starts[symbol.Module] == 0 {
+			table.starts[symbol.Module] = symbol.Addr
 		}
 	}
 	return table
 }
 
-func parseSymbol(line []byte) (symbol kernelSymbol, ok bool) {
-	digits, rest, _ := bytes.Cut(line, []byte(" "))
-	addr, err := strconv.ParseUint(string(digits), 16, 64)
-	// A name that starts with "$" only marks code or data on ARM.
-	if err != nil || len(rest) < 3 || rest[2] == '$' {
-		return symbol, false
-	}
-	name, module, _ := strings.Cut(string(rest[2:]), "\t")
-	return kernelSymbol{addr: addr, name: name, module: module, isCode: strings.IndexByte("tTwW", rest[0]) >= 0}, true
-}
-
-// at returns the last symbol at or before an address, or the zero value.
-func (t *symbolTable) at(addr uint64) kernelSymbol {
-	i := sort.Search(len(t.symbols), func(i int) bool { return t.symbols[i].addr > addr })
-	if i == 0 {
-		return kernelSymbol{}
-	}
-	return t.symbols[i-1]
-}
-
 // address returns where a symbol of the image is, or 0.
 func (t *symbolTable) address(name string) uint64 {
-	i := slices.IndexFunc(t.symbols, func(s kernelSymbol) bool { return s.name == name && s.module == "" })
+	i := slices.IndexFunc(t.Table, func(s kallsyms.Symbol) bool { return s.Name == name && s.Module == "" })
 	if i < 0 {
 		return 0
 	}
-	return t.symbols[i].addr
+	return t.Table[i].Addr
 }

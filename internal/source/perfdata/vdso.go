@@ -2,12 +2,10 @@ package perfdata
 
 import (
 	"io"
-	"os"
 	"runtime"
-	"slices"
 
 	"gostack/internal/arch"
-	"gostack/internal/source"
+	"gostack/internal/source/sampled"
 )
 
 const (
@@ -44,28 +42,8 @@ func (s *Store) findVDSO(a *arch.Arch) []byte {
 	if a.Name != runtime.GOARCH {
 		return nil
 	}
-	if own := ownVDSO(); id == "" && s.recording.isThisKernel() || id != "" && buildIDIn(own) == id {
+	if own := sampled.OwnVDSO(); id == "" && s.recording.isThisKernel() || id != "" && buildIDIn(own) == id {
 		return own
 	}
 	return nil
-}
-
-// ownVDSO returns the vdso of this process, or nil.
-func ownVDSO() []byte {
-	maps, _ := os.ReadFile("/proc/self/maps") // Without them, there is no vdso to find.
-	mappings := source.ParseMaps(maps)
-	i := slices.IndexFunc(mappings, func(m source.Mapping) bool { return m.Path == vdsoName })
-	if i < 0 {
-		return nil
-	}
-	memory, err := os.Open("/proc/self/mem")
-	if err != nil {
-		return nil
-	}
-	defer memory.Close()
-	image := make([]byte, min(mappings[i].End-mappings[i].Start, maxVDSO))
-	if _, err := memory.ReadAt(image, int64(mappings[i].Start)); err != nil {
-		return nil
-	}
-	return image
 }
