@@ -132,9 +132,10 @@ func (in *instant) followQueue(queue queueLayout, blocks []uint64) {
 				continue
 			}
 			seen[block] = true
-			// An entry may be written before it is counted.
-			entries := make([]byte, min((count+1)*queue.entrySize, queue.size-queue.entries))
-			in.keepAll(entries[:in.Read(entries, block+queue.entries)])
+			// An entry that is not counted yet is still the sweeper's, which keepSwept covers.
+			if count > 0 {
+				in.keepAll(reader(in.Read).bytes(block+queue.entries, count*queue.entrySize))
+			}
 			if in.isOutsideHeap(link) {
 				following = append(following, link)
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gostack/internal/format/decode"
+	"gostack/internal/runtimes/golang/goroutine"
 	"gostack/internal/source"
 )
 
@@ -93,12 +94,39 @@ func (in *instant) checkStack(g *g) error {
 	return damaged("the goroutine at %#x has no stack in the heap", g.addr)
 }
 
+// listGoroutines finds runtime.allgs anew in the copy: the longest slice among
+// the variables that starts with goroutines. While the process ran, one that has
+// only some of them could be taken for it, which would do for a dump but not for a proof.
+func (in *instant) listGoroutines() []uint64 {
+	bss := in.variables[0]
+	var longest []byte
+	for at := uint64(0); at < min(uint64(len(bss)), maxSearched); at += in.word {
+		array := in.at(bss, at)
+		length := in.at(bss, at+in.word)
+		capacity := in.at(bss, at+2*in.word)
+		if length < 2 || length > capacity || capacity > 2*goroutine.MaxGoroutines || length*in.word <= uint64(len(longest)) {
+			continue
+		}
+		if list := in.heap.bytes(array, length*in.word); in.isG(in.at(list, 0)) && in.isG(in.at(list, in.word)) {
+			longest = list
+		}
+	}
+	return slices.Collect(in.words(longest))
+}
+
+// isG tests for a goroutine. Its saved context points back at it, unless the runtime is resetting that.
+func (in *instant) isG(addr uint64) bool {
+	data := in.heap.bytes(addr, in.g.size)
+	return data != nil && (in.at(data, in.g.self) == addr || decode.Uint(data, in.g.status, 4)&^statusScan == statusDead)
+}
+
 // copyGoroutines lists the goroutines that are on no active thread, with their stacks.
 func (in *instant) copyGoroutines() error {
-	addrs, whole := in.WholeList()
-	if !whole {
-		return errors.New("its list of goroutines cannot be read")
+	addrs := in.listGoroutines()
+	if len(addrs) == 0 {
+		return errors.New("its list of goroutines was not found")
 	}
+	in.allGoroutines = addrs
 	onThreads := map[uint64]bool{}
 	for _, t := range in.threads {
 		if t.active {
@@ -107,14 +135,15 @@ func (in *instant) copyGoroutines() error {
 	}
 	in.goroutines = make([]g, 0, len(addrs))
 	for i, addr := range addrs {
-		data := in.heap.bytes(addr, in.g.size)
-		if in.at(data, in.g.self) != addr && decode.Uint(data, in.g.status, 4)&^statusScan != statusDead || data == nil {
+		if !in.isG(addr) {
 			// The runtime lengthens the list before it fills in the last entry.
 			if i == len(addrs)-1 {
+				in.allGoroutines = addrs[:i]
 				break
 			}
 			return damaged("its list of goroutines has none at %#x", addr)
 		}
+		data := in.heap.bytes(addr, in.g.size)
 		in.keepVectors(data)
 		parsed := in.parseG(addr, data)
 		if parsed.dead() || onThreads[addr] {

@@ -30,8 +30,10 @@ type instant struct {
 	variables [][]byte
 	// roots are words from registers, from the stacks of running threads, and
 	// from the runtime's records outside the heap.
-	roots      []uint64
-	goroutines []g
+	roots []uint64
+	// allGoroutines has the address of each, and goroutines those that are alive and on no active thread.
+	allGoroutines []uint64
+	goroutines    []g
 	// queueHeads has the sudogs that are first in a queue of their channel.
 	queueHeads map[uint64]bool
 	// size counts the bytes of the heap, the variables and the stacks.

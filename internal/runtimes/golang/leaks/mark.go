@@ -62,11 +62,7 @@ func (m *marker) run(ctx context.Context) ([]*g, error) {
 	if err := m.findBlocked(); err != nil {
 		return nil, err
 	}
-	for _, p := range m.processors {
-		for _, part := range m.p.stale {
-			clear(m.heap.bytes(p+part.Start, part.End-part.Start))
-		}
-	}
+	m.clearStale()
 	for _, root := range m.roots {
 		m.reach(root)
 	}
