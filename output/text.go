@@ -178,6 +178,7 @@ func (p *printer) process(s *stack.Snapshot, process *stack.Process) {
 	for _, note := range process.Notes {
 		p.note(p.paint(yellow, Escape(note)))
 	}
+	p.leakSearch(process)
 	if process.Memory != nil {
 		p.note("memory: ", memoryText(process.Memory))
 	}

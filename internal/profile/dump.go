@@ -33,6 +33,9 @@ func (s *Sum) AddDump(d *stack.Snapshot) {
 		for _, note := range p.Notes {
 			s.note(fmt.Sprintf("process %d: %s", p.PID, note))
 		}
+		for _, leak := range output.LeakSummaries(p) {
+			s.note(fmt.Sprintf("leak in process %d: %s", p.PID, leak))
+		}
 		s.addStacks(i+1, p)
 	}
 }
