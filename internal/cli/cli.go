@@ -152,6 +152,7 @@ func newApp(line commandLine, end *ending) *ucli.App {
 		}
 		action := func(ctx *ucli.Context) error {
 			in := &invocation{settings: s, args: append(ctx.Args().Slice(), s.pids...), child: line.child}
+			s.leaksSet = ctx.IsSet("leaks")
 			s.inputs = inputsOf(c, in.args, in.child)
 			code, err := c.run(in)
 			*end = ending{code, in.interrupted}

@@ -23,7 +23,7 @@ var coreCommand = command{
 		"- is standard input. The program and its libraries are looked for at the paths in the core,\n" +
 		"and checked against it. Give EXECUTABLE if the program has moved or the core has too little\n" +
 		"to check it by, and --sysroot for a core from another machine or from a container.",
-	flags: []flagGroup{outputFlags, viewFlags, stackFlags, nameFlags},
+	flags: []flagGroup{outputFlags, viewFlags, stackFlags, leakFlags, nameFlags},
 	run:   dumpCore,
 }
 
@@ -66,7 +66,9 @@ func (in *invocation) readCore(ctx context.Context, session *target.Session) (*s
 		}
 	}
 	header := image.Process()
-	result, failures := dump.Image(ctx, session, source.Image{Memory: image, Threads: image}, header, in.request())
+	request := in.request()
+	request.Leaks = in.wantsLeaks(true)
+	result, failures := dump.Image(ctx, session, source.Image{Memory: image, Threads: image}, header, request)
 	if len(failures) > 0 {
 		return nil, failures[0].Err
 	}

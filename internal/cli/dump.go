@@ -27,7 +27,7 @@ var dumpCommand = command{
 	description: "Each thread is held only while its registers and stack are copied, and one that a stop\n" +
 		"could disturb is read without a stop. A thread id stands for its process.\n" +
 		"Flags may come before or after the arguments. A bare number as a duration means seconds.",
-	flags: []flagGroup{outputFlags, viewFlags, processFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
+	flags: []flagGroup{outputFlags, viewFlags, processFlags, stackFlags, liveFlags, dumpFlags, leakFlags, nameFlags},
 	run:   dumpProcesses,
 }
 
@@ -36,7 +36,7 @@ var demoCommand = command{
 	usage:       "start a hung child of our own, dump it, and end it",
 	description: "The dump is --brief, to fit on a screen. --brief=false shows all of it.",
 	defaults:    func(s *settings) { s.view.brief = true },
-	flags:       []flagGroup{outputFlags, viewFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
+	flags:       []flagGroup{outputFlags, viewFlags, stackFlags, liveFlags, dumpFlags, leakFlags, nameFlags},
 	run: func(in *invocation) (int, error) {
 		if len(in.args) > 0 {
 			return 0, misuse("demo takes no arguments")

@@ -17,6 +17,7 @@ const (
 	stackFlags   flagGroup = "Stacks"
 	liveFlags    flagGroup = "Live processes"
 	dumpFlags    flagGroup = "One dump"
+	leakFlags    flagGroup = "Go programs"
 	nameFlags    flagGroup = "Names and deadline"
 	runFlags     flagGroup = "Running a command"
 	profileFlags flagGroup = "Sampling"
@@ -67,6 +68,7 @@ func (s *settings) table() []flag {
 		{group: liveFlags, name: "sample", usage: "beside user stacks, record a `LIST` of: kernel, thread, sched, memory, task, system, counters, or all", set: s.addSamplers, choices: samplerNames},
 
 		{group: dumpFlags, name: "watch", usage: "look again during `DURATION`, to tell stuck threads from slow ones", set: duration(&s.watch)},
+		{group: leakFlags, name: "leaks", usage: "find the goroutines that can never wake, holding all threads while the heap is copied (default: in core, and when run ends a job)", on: &s.leaks},
 		{group: nameFlags, name: "deadline", usage: "print what is known after `DURATION`; 0 for never (default: 30s)", set: s.setDeadline},
 
 		{group: nameFlags, name: "no-lines", usage: "take names from symbol tables alone, and open no DWARF", on: &s.symbols.NoLines},

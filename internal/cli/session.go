@@ -58,6 +58,9 @@ func (s *settings) session() (*target.Session, error) {
 		// The choice is made later, and a goroutine in a group would not have its own wait.
 		options.Tasks = target.AllTasks
 	}
+	if s.leaks && options.Stop == source.StopNone {
+		return nil, misuse("--leaks holds all threads, which --stop none forbids; drop one of them")
+	}
 	if s.debuginfod {
 		client, err := debuginfod.FromEnvironment()
 		if err != nil {
@@ -82,7 +85,17 @@ func reportDownload(label string, done, total int64) {
 func (s *settings) request() dump.Request {
 	r := dump.Request{Lineage: s.tree, NoArgs: s.noArgs, Watch: s.watch, Sample: s.sample(), Tags: s.tags}
 	r.Sample.Thread = true
+	r.Leaks = s.wantsLeaks(false)
 	return r
+}
+
+// wantsLeaks reports whether a dump looks for leaks. Unless the user has said,
+// it does if the pause costs nothing, as when the process has ended or is about to.
+func (s *settings) wantsLeaks(pauseIsFree bool) bool {
+	if s.leaksSet {
+		return s.leaks
+	}
+	return pauseIsFree && stopModes[s.stop] != source.StopNone && taskModes[s.goroutines] != target.NoTasks
 }
 
 // dumpTime is how long one dump may take, or 0 for no limit. Time spent

@@ -41,6 +41,7 @@ type settings struct {
 	samplers                       []string
 	watch, deadline                time.Duration
 	deadlineSet                    bool
+	leaks, leaksSet                bool
 
 	symbols    symbols.Options
 	symbolizer string
