@@ -41,7 +41,7 @@ func crossCompile(t *testing.T, fixture, command string) string {
 }
 
 // armPrograms are the other programs, for one architecture.
-type armPrograms struct{ gostack, hard, undisturbed, blocking, stuck, awkward, crowd, stale, hop, parked, parkedNewest string }
+type armPrograms struct{ gostack, hard, undisturbed, blocking, stuck, awkward, crowd, stale, hop, parked, parkedNewest, wakeable string }
 
 func programsFor(t *testing.T, goarch string) armPrograms {
 	t.Helper()
@@ -54,6 +54,7 @@ func programsFor(t *testing.T, goarch string) armPrograms {
 		stale: build("stale.c"), hop: build("hop.c"),
 		blocking: build("blocking.c"),
 		parked:   goBuild.Build(t, "parked"), parkedNewest: tb.NewestGo.Build(t, goBuild, "parked"),
+		wakeable: goBuild.Build(t, "wakeable"),
 	}
 }
 
