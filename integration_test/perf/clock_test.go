@@ -96,6 +96,15 @@ func TestThreadsThatLiveForLessThanAPeriodAreSeen(t *testing.T) {
 	f.wantShare(t, f.count("short_life"), f.count(), 0.6, 1)
 }
 
+// No thread here gets through a period of the usual clock within the profile.
+func TestThreadsThatSeldomRunAreSeen(t *testing.T) {
+	needPerf(t)
+	f := take(t, "--mode", "cpu", "--duration", "2", loads(t, "light", "100").ID()).folded()
+	if f.count("light", "minor") < 3 {
+		t.Fatalf("want some tens of samples:\n%s", f)
+	}
+}
+
 // A sample has nothing below sp, where a table says that a popped frame pointer still is.
 func TestSamplesInAnEpilogueHaveWholeStacks(t *testing.T) {
 	needPerf(t)

@@ -5,6 +5,7 @@
 //   deep      one thread spins under 200 KB of frames
 //   kernel    one thread reads /dev/urandom, nearly all of which is the kernel's work
 //   brief     threads that run for 2 ms each, one after another
+//   light N   N threads each run for 0.1 ms, and then sleep for 50
 //   naps      one thread sleeps 30 ms in long_nap for each 10 ms in short_nap
 //   calls     one thread calls a tiny function that keeps a frame pointer
 //   flood N   at a line of input, makes N calls of fsync, and says "done"
@@ -66,6 +67,13 @@ KEEP void *brief(UNUSED void *unused) {
     for (;;) pthread_join(spawn("short", short_life, NULL), NULL);
 }
 
+KEEP void *light(UNUSED void *unused) {
+    for (;;) {
+        minor();
+        usleep(50000);
+    }
+}
+
 KEEP void long_nap(void) { usleep(30000); AFTER; }
 KEEP void short_nap(void) { usleep(10000); AFTER; }
 
@@ -84,7 +92,8 @@ __attribute__((optimize("O0"))) KEEP void *calls(UNUSED void *unused) {
 
 int main(int argc, char **argv) {
     const struct { const char *name; void *(*work)(void *); } modes[] = {
-        {"busy", busy}, {"deep", deep}, {"kernel", kernel}, {"brief", brief}, {"naps", naps}, {"calls", calls}};
+        {"busy", busy}, {"deep", deep}, {"kernel", kernel}, {"brief", brief}, {"light", light},
+        {"naps", naps}, {"calls", calls}};
     int n = argc > 2 ? atoi(argv[2]) : 1;
     for (size_t mode = 0; mode < sizeof modes / sizeof *modes; mode++)
         for (int i = 0; i < n && !strcmp(argv[1], modes[mode].name); i++) spawn("worker", modes[mode].work, NULL);

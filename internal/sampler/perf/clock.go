@@ -9,14 +9,18 @@ import (
 	"gostack/internal/procfs"
 )
 
-// A thread's clock counts its own time on a CPU, from its birth. So a thread
-// that runs for less than one period is never sampled. While threads are dying
-// young, a faster clock stands in, and the converter thins its samples out.
+// A thread's clock counts its own time on a CPU, from the start of the profile or
+// of the thread. So one that lives briefly, or seldom runs, may never reach the
+// end of a period. While such threads do much of the work, a faster clock stands
+// in, and the converter thins its samples out.
 const (
 	fastPeriod = 487 * time.Microsecond
-	// The fast clock starts at manyExits within exitSpan, and stops after a span with fewer.
-	manyExits = 4
-	exitSpan  = time.Second
+	// The choice is made again after each paceSpan.
+	paceSpan = 250 * time.Millisecond
+	// A thread is light if it had less than lightTime of a span.
+	lightTime = 5 * time.Millisecond
+	// Light threads matter from one part in lightShare of the work.
+	lightShare = 10
 )
 
 // clockPeriod returns the period of the usual clock. It is a little shorter than
@@ -30,22 +34,52 @@ func clockPeriod(tick time.Duration) time.Duration {
 // A pace decides between the two clocks.
 type pace struct {
 	fast bool
-	// exits counts those since the span began.
-	exits int
-	began time.Time
+	due  time.Time
+	// sampled is the time that each thread's samples of this span stand for.
+	sampled map[int]time.Duration
+	// counted is what the clocks had counted in all when this span began.
+	counted time.Duration
+	// ran and missed are the recent time on a CPU, and the part of it without
+	// samples. They fade from span to span, which evens out chance.
+	ran, missed time.Duration
 }
 
-// update reports whether the other clock is to take over.
-func (p *pace) update() (changed bool) {
-	fast := p.fast || p.exits >= manyExits
-	if time.Since(p.began) > exitSpan {
-		fast = p.exits >= manyExits
-		p.exits = 0
-		p.began = time.Now()
+func newPace(fast bool) *pace {
+	return &pace{fast: fast, due: time.Now().Add(paceSpan), sampled: map[int]time.Duration{}}
+}
+
+// update ends a span if that is due, and reports whether the other clock is to
+// take over. count returns what the clocks have counted in all.
+func (p *pace) update(usualPeriod time.Duration, count func() time.Duration) (changed bool) {
+	start := time.Now()
+	if start.Before(p.due) {
+		return false
 	}
-	changed = fast != p.fast
-	p.fast = fast
-	return changed
+	counted := count()
+	ran := counted - p.counted
+	p.counted = counted
+	var sampled, light time.Duration
+	for _, ofThread := range p.sampled {
+		sampled += ofThread
+		if ofThread < lightTime {
+			light += ofThread
+		}
+	}
+	clear(p.sampled)
+	// With thousands of threads the counting takes long, and is kept to a small part of our time.
+	const countShare = 200
+	p.due = start.Add(min(max(paceSpan, countShare*time.Since(start)), 20*paceSpan))
+
+	if p.fast {
+		p.ran = 0
+		p.missed = 0
+		p.fast = light*lightShare >= sampled
+		return !p.fast
+	}
+	p.ran = p.ran*3/4 + ran
+	p.missed = p.missed*3/4 + ran - sampled
+	p.fast = (p.missed-2*usualPeriod)*lightShare > p.ran
+	return p.fast
 }
 
 // ownClockOffset returns how far our time namespace shifts the monotonic clock.

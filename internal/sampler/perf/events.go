@@ -82,11 +82,11 @@ func reportsPreemption() bool {
 	return major > 4 || major == 4 && minor >= 17
 }
 
-// wantedRing returns the size of a CPU's ring for samples. At the usual rate it
-// holds those of more than half a second.
+// wantedRing returns the size of a CPU's ring for samples. The smaller one
+// holds a second of them at the usual rate, and a tenth of that with the fast clock.
 func (s *events) wantedRing() int {
 	if s.Event == nil && !s.Tree && s.Period >= time.Second/128 {
-		return 4 << 20
+		return 8 << 20
 	}
 	return 16 << 20
 }
@@ -242,9 +242,17 @@ func (s *events) start(one *opened, trigger *event.Trigger) error {
 	return unix.IoctlSetInt(one.fd, unix.PERF_EVENT_IOC_ENABLE, 0)
 }
 
+func (s *events) hasFastClock() bool { return len(s.clocks) > 1 }
+
+// counted returns the time on a CPU that the clocks have counted.
+func (s *events) counted() time.Duration {
+	counted, _ := s.totals()
+	return time.Duration(counted)
+}
+
 // setPace chooses the fast clock or the usual one, for all threads.
 func (s *events) setPace(fast bool) {
-	if len(s.clocks) < 2 {
+	if !s.hasFastClock() {
 		return
 	}
 	for _, one := range s.byID {

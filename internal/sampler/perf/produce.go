@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"gostack/internal/format/perfevent"
+	hostprocess "gostack/internal/host"
 	"gostack/internal/procfs"
 	"gostack/internal/sampler/convert"
 	"gostack/internal/sampler/recorder"
@@ -33,7 +35,9 @@ type run struct {
 	send      func(*recorder.Batch)
 	// start and end bound the profile, and the records have been read up to reached.
 	start, end, reached uint64
-	pace                pace
+	pace                *pace
+	// checkDue is when to look for processes that have ended without a record.
+	checkDue time.Time
 
 	// owners says whose events sample each thread on each CPU. A thread that was born
 	// while we attached may have both its parent's and its own.
@@ -42,8 +46,11 @@ type run struct {
 	ended []int
 	// confused is set once records of changes have been lost.
 	confused bool
-	// seen and lost count the samples, and covered is what they all stand for.
-	seen, lost, covered uint64
+	// seen and lost count the samples, and covered is the time that those of a clock stand for.
+	seen, lost uint64
+	covered    time.Duration
+	// before is what the clocks had counted at the start.
+	before time.Duration
 	// obstacle, once set, says why the poller is to take over.
 	obstacle error
 }
@@ -56,6 +63,7 @@ func (e *Engine) Produce(ctx context.Context, start time.Time, send func(*record
 	defer e.Close()
 	e.poller.Begin(ctx, start)
 	defer e.poller.Close()
+	hostprocess.WakePromptly()
 	r := e.begin(start, send)
 	exit := -1
 	if e.Until != 0 {
@@ -89,9 +97,11 @@ func (e *Engine) begin(start time.Time, send func(*recorder.Batch)) *run {
 	if e.Duration > 0 {
 		r.end = r.start + uint64(e.Duration)
 	}
-	// A tree is often a build, whose first processes are the shortest.
-	r.pace = pace{fast: e.Tree && e.Until != 0, began: start}
+	// A command may be over at once, and a process that is at rest has only light threads.
+	r.pace = newPace(e.events.hasFastClock() && (e.Until != 0 || !slices.ContainsFunc(e.listings, hasRunningThread)))
 	e.events.setPace(r.pace.fast)
+	r.before = e.events.counted()
+	r.pace.counted = r.before
 	e.noteBlindness()
 	r.converter = convert.New(e.session, convert.Options{
 		Mode: e.Mode, Start: r.start, Period: e.Period, Duration: e.Duration,
@@ -106,6 +116,10 @@ func (e *Engine) begin(start time.Time, send func(*recorder.Batch)) *run {
 	}
 	e.listings = nil
 	return r
+}
+
+func hasRunningThread(listing *convert.Listing) bool {
+	return slices.ContainsFunc(listing.Threads, func(t convert.ListedThread) bool { return t.Running })
 }
 
 func (r *run) finished() bool {
@@ -126,16 +140,21 @@ func (r *run) patience() time.Duration {
 
 // step converts the records so far, and adds what they do not have.
 func (r *run) step(ctx context.Context) {
+	dead := r.findDead()
 	r.read()
 	if r.reached == r.end {
 		r.account()
+		dead = nil
 	}
 	r.converter.Advance(r.reached)
+	for _, pid := range dead {
+		r.converter.Drop(pid)
+	}
 	r.review(ctx)
 	if r.Mode == stack.Wall {
 		r.readBlocked(ctx)
 	}
-	if r.pace.update() {
+	if r.events.hasFastClock() && r.reached < r.end && r.pace.update(clockPeriod(r.Period), r.events.counted) {
 		r.events.setPace(r.pace.fast)
 	}
 	r.poller.ReadGauges(ctx, r.converter.PIDs, false)
@@ -143,6 +162,16 @@ func (r *run) step(ctx context.Context) {
 	if batch := r.converter.Take(); len(batch.Events) > 0 {
 		r.send(batch)
 	}
+}
+
+// findDead lists, now and then, the processes that have exited. Their last record
+// is in a ring by now, unless it came on a CPU that was offline at the start.
+func (r *run) findDead() []int {
+	if time.Now().Before(r.checkDue) {
+		return nil
+	}
+	r.checkDue = time.Now().Add(time.Second)
+	return slices.DeleteFunc(r.converter.PIDs(), func(pid int) bool { return !errors.Is(unix.Kill(pid, 0), unix.ESRCH) })
 }
 
 func (r *run) read() {
@@ -163,9 +192,9 @@ func (r *run) add(h *head) {
 		r.confused = true
 		return
 	case record.Kind == perfevent.Lost:
-		r.lost += record.Count
+		r.lose(record.Count)
+		return
 	case record.Kind == perfevent.Exit:
-		r.pace.exits++
 		for _, cpu := range r.events.rings.cpus {
 			delete(r.owners, threadOnCPU{record.TID, cpu.number})
 		}
@@ -173,14 +202,38 @@ func (r *run) add(h *head) {
 	r.converter.Add(record)
 }
 
+// lose counts samples that the kernel dropped. Few of the fast clock's would have been kept.
+func (r *run) lose(samples uint64) {
+	r.lost += samples
+	if r.Event == nil {
+		period := clockPeriod(r.Period)
+		if r.pace.fast {
+			period = fastPeriod
+		}
+		lost := time.Duration(samples) * period
+		r.cover(0, lost)
+		samples = uint64((lost + r.Period - 1) / r.Period)
+	}
+	r.converter.Add(&perfevent.Record{Kind: perfevent.Lost, Count: samples})
+}
+
+// cover notes time on a CPU that the records account for. tid is 0 if its thread is not known.
+func (r *run) cover(tid int, length time.Duration) {
+	r.covered += length
+	if r.events.hasFastClock() {
+		r.pace.sampled[tid] += length
+	}
+}
+
 // admit reports whether a sample is one of the profile's, and gives it its period.
 func (r *run) admit(sample *perfevent.Record, cpu int) bool {
 	from := r.events.byID[sample.ID]
-	if from == nil {
+	// Before the listing, the mappings are not known.
+	if from == nil || sample.Time < r.armed || r.Event == nil && sample.Time < r.start {
 		return false
 	}
 	sample.Period = from.period
-	r.covered += from.period
+	r.cover(sample.TID, time.Duration(from.period))
 	key := threadOnCPU{sample.TID, cpu}
 	if r.owners[key] == 0 {
 		r.owners[key] = from.tid
@@ -189,15 +242,11 @@ func (r *run) admit(sample *perfevent.Record, cpu int) bool {
 		return false
 	}
 	r.seen++
-	if r.Event == nil {
-		return sample.Time >= r.start
-	}
-	if r.Event.PerArchitecture() && sample.User.Narrow != (from.arch.Word == 4) {
+	if r.Event != nil && r.Event.PerArchitecture() && sample.User.Narrow != (from.arch.Word == 4) {
 		r.poller.Note(fmt.Sprintf("process %d has system calls of another architecture, which are not counted", sample.PID))
 		return false
 	}
-	// Before the listing, the mappings are not known.
-	return sample.Time >= r.armed
+	return true
 }
 
 // held is told of a process whose runtime needs held threads.
@@ -291,19 +340,18 @@ func (r *run) passOnRemarks() {
 // it may not sample.
 func (r *run) account() {
 	counted, lost := r.events.totals()
+	stopped := now()
 	r.events.stop()
-	lost = max(lost, r.lost)
-	r.converter.Add(&perfevent.Record{Kind: perfevent.Lost, Count: lost - r.lost})
+	r.lose(max(lost, r.lost) - r.lost)
 	if r.Mode != stack.CPU {
 		return
 	}
-	// The clocks also ran before the start and after the end.
-	outside := float64(now()-r.armed) / float64(max(r.reached-r.start, 1))
-	due := int64(float64(counted) / outside / float64(r.Period))
-	unseen := due - int64(r.covered/uint64(r.Period)) - int64(lost)
-	// Each thread ends with part of a period on each CPU, which is no news.
-	const smallShare = 10
-	if unseen > int64(len(r.owners)) && (!r.SeesKernel() || unseen*smallShare > due) {
+	// The clocks have run on since the end.
+	inside := float64(r.reached-r.start) / float64(stopped-r.start)
+	due := int64(inside * float64(time.Duration(counted)-r.before) / float64(r.Period))
+	unseen := due - int64(r.covered/r.Period)
+	// A busy thread ends with part of a period on each CPU, which is no news.
+	if unseen > int64(len(r.events.rings.cpus)) && (!r.SeesKernel() || unseen*lightShare > due) {
 		r.converter.Unseen(unseen)
 	}
 }
