@@ -153,5 +153,6 @@ func BenchmarkEngineToFlameGraph(b *testing.B) {
 	b.ReportMetric(theirs, "perf-ms")
 	b.ReportMetric(theirs/ours.milliseconds(), "x-perf")
 	b.ReportMetric((theirs-sampling)/(ours.milliseconds()-sampling), "x-perf-beyond")
-	b.ReportMetric(size(data)/size(saved), "x-smaller")
+	b.ReportMetric(size(data)/size(saved), "x-smaller-jsonl")
+	b.ReportMetric(size(data)/size(filepath.Join(dir, "p.html")), "x-smaller-html")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -22,7 +23,8 @@ import (
 const (
 	// readPeriod is the longest time between two readings of the rings.
 	readPeriod = 50 * time.Millisecond
-	// In wall mode they are read at each tick, to catch the sleeps, but not more often than this.
+	// In wall mode they are read at each tick, to catch the sleeps, but not much more
+	// than 100 times a second. The wait is drawn, so that no sleep keeps step with it.
 	shortestWait = 5 * time.Millisecond
 	// In wall mode, the ticks of a longer absence than this count as missed.
 	longestAbsence = 5 * time.Second
@@ -133,7 +135,7 @@ func (r *run) finished() bool {
 func (r *run) patience() time.Duration {
 	next := min(r.reached+uint64(readPeriod), r.end)
 	if r.Mode == stack.Wall {
-		next = min(next, max(r.converter.Due(), r.reached+uint64(shortestWait)))
+		next = min(next, max(r.converter.Due(), r.reached+uint64(shortestWait+rand.N(2*shortestWait))))
 	}
 	return time.Duration(next - now())
 }
