@@ -20,6 +20,8 @@ type TextOptions struct {
 	// Brief is like Group, with only the frames that are marked Own and the call that they wait in.
 	Brief bool
 	Color bool
+	// NoSummary leaves out the summary, for a caller that writes it later with SummaryText.
+	NoSummary bool
 	// Pstack prints only what pstack would: threads and frames, the last thread first.
 	Pstack bool
 }
@@ -101,7 +103,16 @@ func Text(w io.Writer, s *stack.Snapshot, options TextOptions) error {
 	case p.Group:
 		p.grouped(s)
 	}
-	p.summary(s, summary)
+	if !p.NoSummary {
+		p.summary(s, summary)
+	}
+	return p.Flush()
+}
+
+// SummaryText writes only the summary with which Text ends.
+func SummaryText(w io.Writer, s *stack.Snapshot, options TextOptions) error {
+	p := newPrinter(w, options)
+	p.summary(s, explain.Summarize(s))
 	return p.Flush()
 }
 

@@ -102,3 +102,14 @@ func TestGoHangsAreExplained(t *testing.T) {
 		want: []string{`goroutine 1 at main.sortLines .* the exit of process \d+ "sort"`, `"sort" waits for data in pipe \d+, written by process \d+ "capture"`},
 	}})
 }
+
+func TestTheSummaryComesAfterWhatTheJobPrintsAsItEnds(t *testing.T) {
+	const lastWords = `trap 'seq 100 >&2; exit' TERM; "$0" & wait`
+	explainAll(t, []job{{
+		source: "upgrade.cc",
+		command: func(t *testing.T, source string) []string {
+			return append([]string{tb.Tool(t, "sh"), "-c", lastWords}, compiled("g++", "-g", "-std=c++17")(t, source)...)
+		},
+		want: []string{`^100\n(.*\n)*Summary of `},
+	}})
+}

@@ -41,11 +41,13 @@ func run(in *invocation) (int, error) {
 		forLog.output = ""
 		forLog.format = "text"
 	}
-	log, session, err := forLog.prepare(os.Stderr)
+	stderr, session, err := forLog.prepare(os.Stderr)
 	if err != nil {
 		return 0, err
 	}
 	defer session.Close()
+	log := &jobLog{destination: stderr}
+	defer log.finish()
 	options := supervise.Options{Timeout: in.timeout, Idle: in.idle, KillAfter: in.killAfter, DumpTime: in.dumpTime(), Warn: say}
 	request := in.request()
 	request.Lineage = true
@@ -63,7 +65,7 @@ func run(in *invocation) (int, error) {
 		say(reason + "; dumping its processes")
 		(&selection{}).report(result, failures)
 		in.hintFor(result)
-		reportError(log.writeSnapshots(result))
+		reportError(log.dump(result, ending))
 	}
 	// We cannot tell whether the command has finished its last line.
 	messages.Load().shared.Store(true)
