@@ -273,7 +273,7 @@ func severalObjects(g *explain.Group, first string) string {
 	case g.Peer != "":
 		return strconv.Itoa(g.Objects) + " sockets to " + Escape(g.Peer)
 	case pluralNouns[kind] == "" || w.Type != "":
-		return first + " (the first of " + strconv.Itoa(g.Objects) + " such waits)"
+		return first + " (shown for the first; they wait for " + strconv.Itoa(g.Objects) + " different things)"
 	case w.Address != 0 && w.Variable == "":
 		// One address among several would say nothing.
 		return objects
