@@ -289,6 +289,9 @@ func (p *printer) threadNotes(t *stack.Thread) []string {
 	if t.Command != "" {
 		lines = append(lines, "runs: "+Escape(t.Command))
 	}
+	if t.HoldsGIL {
+		lines = append(lines, "it holds the GIL")
+	}
 	if t.Watch != nil {
 		lines = append(lines, Escape(string(t.Watch.Progress))+" ("+percent(t.Watch.CPU)+" CPU)")
 	}

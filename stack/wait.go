@@ -12,7 +12,7 @@ type Wait struct {
 	// Holders are those who could end the wait, where they are known.
 	Holders []Party `json:"holders,omitempty"`
 	// ExitedHolder is the id that a lock records as its owner's, if that thread
-	// no longer exists.
+	// no longer exists. It is UnknownThread if the lock records no such id.
 	ExitedHolder int `json:"exited_holder,omitempty"`
 	// Objects is set on the wait of a group whose members wait on several
 	// objects, and counts those. The resource then has what they have in common,
@@ -25,6 +25,10 @@ type Wait struct {
 	// when the resource is not known.
 	Channel string `json:"wchan,omitempty"`
 }
+
+// UnknownThread stands for the id of a thread that is gone: one that has ended,
+// or that a fork did not copy.
+const UnknownThread = -1
 
 // A Resource is a thing that is waited on. Its kind says which fields apply.
 type Resource struct {
@@ -103,6 +107,8 @@ const (
 	WaitSemaphore WaitKind = "semaphore"
 	WaitBarrier   WaitKind = "barrier"
 	WaitOnce      WaitKind = "once"
+	// WaitGIL is for the global lock of an interpreter.
+	WaitGIL WaitKind = "gil"
 	// WaitLock is any other lock, and WaitWord a futex of which nothing is known.
 	WaitLock WaitKind = "lock"
 	WaitWord WaitKind = "word"
@@ -149,6 +155,8 @@ type Party struct {
 	TID       int    `json:"tid,omitempty"`
 	Goroutine uint64 `json:"goroutine,omitempty"`
 	Task      uint64 `json:"task,omitempty"`
+	// TaskName is the name of the task, if it has one.
+	TaskName string `json:"task_name,omitempty"`
 	// Process is the name of the process.
 	Process string `json:"process,omitempty"`
 	// Probable is set on a holder that is inferred, where none is recorded.

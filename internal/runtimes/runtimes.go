@@ -116,6 +116,8 @@ type Thread struct {
 	// Command is the source text of what it runs. It may hold what a command
 	// line would, so --no-args leaves it out.
 	Command string
+	// HoldsGIL is set if it has the lock that lets one thread at a time run the language.
+	HoldsGIL bool
 	// Task is the one that it runs, if any.
 	Task TaskID
 	// Labels are what the program has attached to its work, for a profile.

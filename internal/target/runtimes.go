@@ -127,6 +127,7 @@ func (t *Target) finish(read readings, walked *trace.Trace) runtimes.Thread {
 		all.Command = cmp.Or(all.Command, one.Command)
 		all.Task = cmp.Or(all.Task, one.Task)
 		all.Doubt = cmp.Or(all.Doubt, one.Doubt)
+		all.HoldsGIL = all.HoldsGIL || one.HoldsGIL
 		all.Again = all.Again || one.Again
 		if all.Labels == nil {
 			all.Labels = one.Labels

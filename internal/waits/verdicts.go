@@ -198,9 +198,15 @@ func (d *docket) verdict(found waitgraph.Deadlock) stack.Deadlock {
 // task that is on it has that task's id too.
 func (d *docket) stepParty(found waitgraph.Deadlock, i int) stack.Party {
 	step := found.Steps[i]
-	via := found.Steps[(i+len(found.Steps)-1)%len(found.Steps)].Holder
+	before := found.Steps[(i+len(found.Steps)-1)%len(found.Steps)]
+	via := before.Holder
 	party := d.party(step.PID, step.TID)
 	party.Goroutine = max(step.Goroutine, via.Goroutine)
 	party.Task = max(step.Task, via.Task)
+	for _, holder := range d.claims[before.Actor].wait().Holders {
+		if actorOf(holder) == via.Actor {
+			party.TaskName = holder.TaskName
+		}
+	}
 	return party
 }

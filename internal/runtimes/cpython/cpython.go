@@ -41,6 +41,8 @@ type plug struct {
 	coldParts map[uint64]bool
 	// survey is this round's look at the locks, or nil until a wait needs it.
 	survey *survey
+	// asyncios has what is known of that package, by interpreter.
+	asyncios map[uint64]*asyncio
 }
 
 // New implements runtimes.Plug.
@@ -67,6 +69,7 @@ func (p *plug) Recognize(m *module.Module) {
 	p.home = source.Span{Start: m.Start, End: m.End}
 	p.readings = map[int]*reading{}
 	p.coldParts = map[uint64]bool{}
+	p.asyncios = map[uint64]*asyncio{}
 	p.python.Store(py)
 	p.start()
 }
@@ -129,7 +132,10 @@ func (p *plug) noteCondition(m *memory, c *census) {
 // Begin implements runtimes.Runtime.
 func (p *plug) Begin(round runtimes.Round) {
 	p.round = round
-	p.survey = nil
+	if p.survey != nil {
+		p.survey.forget()
+		p.survey = nil
+	}
 	switch {
 	case p.python.Load() == nil:
 	case p.census.Load() == nil:

@@ -43,6 +43,9 @@ type chain struct {
 	marked int
 }
 
+// torn reports whether the list was damaged, or in the middle of a change.
+func (c *chain) torn() bool { return c.doubt == brokenList || c.doubt == cyclicList }
+
 // enter gives a marker to the frames that one call of the evaluator runs.
 func (c *chain) enter(marker uint64) {
 	for ; c.marked < len(c.frames); c.marked++ {

@@ -106,13 +106,13 @@ func (r *reading) Calls(steps []walk.Step) []trace.Call {
 func (r *reading) Finish(walked *trace.Trace) runtimes.Thread {
 	p := r.plug
 	p.readings[r.tid] = r
-	thread := runtimes.Thread{Doubt: r.doubt}
+	thread := runtimes.Thread{Doubt: r.doubt, HoldsGIL: r.holdsGIL()}
 	stateless := r.state.addr == 0 && p.isIn(walked)
 	if r.unlisted || stateless {
 		// The thread may have entered an interpreter since the census.
 		thread.Again = !slices.Equal(p.recount().byThread[r.innerID], r.states)
 	}
-	if r.doubt == brokenList || r.doubt == cyclicList || r.mayBeTakingGIL() {
+	if r.torn() || r.mayBeTakingGIL() {
 		thread.Again = true
 	}
 	if r.state.addr != 0 {
