@@ -12,6 +12,9 @@ type language struct {
 	// nothing to do. It is asked about the actors of every process that are not
 	// running and have no frame of the user's, so it must know its own by their frames.
 	idle func(a *Actor) bool
+	// inherited reports whether an actor's place is in the frames that a fork
+	// copied from its parent. Those do not keep it from being idle.
+	inherited func(a *Actor) bool
 	// test returns the name of the test that an actor is in, or "". It is asked
 	// about the actors of every process.
 	test func(a *Actor) string
@@ -19,6 +22,7 @@ type language struct {
 
 var languages = []language{
 	golang,
+	python,
 	native,
 }
 
@@ -32,11 +36,13 @@ func interpretedOrigin(f *stack.Frame) Origin {
 }
 
 func isIdle(a *Actor) bool {
-	if a.Running() || a.Place.Origin == Own {
+	if a.Running() {
 		return false
 	}
 	for i := range languages {
-		if l := &languages[i]; l.idle != nil && l.idle(a) {
+		l := &languages[i]
+		inOwnCode := a.Place.Origin == Own && (l.inherited == nil || !l.inherited(a))
+		if !inOwnCode && l.idle != nil && l.idle(a) {
 			return true
 		}
 	}
