@@ -42,3 +42,12 @@ bench pattern=".":
 # Build binaries and packages for all architectures in dist/.
 dist:
     bash packaging/dist.sh
+
+# Run the tests of Python on every version, which it installs from conda-forge.
+test-python versions="3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15":
+    bash .ci/pythons.sh 3.8 3.13 3.15 {{versions}}
+    GOSTACK_NO_SKIP=1 GOSTACK_PYTHONS='system {{versions}}' go test -count=1 ./integration_test/python
+
+# Generate the layouts of CPython from each version's headers. It needs the compilers of .ci/run.
+python-layouts:
+    go run ./internal/runtimes/cpython/generate "$(bash .ci/pythons.sh 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.15)" internal/runtimes/cpython/layout_tables.go
