@@ -203,6 +203,13 @@ func (r *reporter) amendDump(d *stack.Snapshot) {
 				g.CreatedBy = &r.named([]stack.Frame{*g.CreatedBy}, moduleOf)[0]
 			}
 		}
+		for i := range p.Leaks {
+			leak := &p.Leaks[i]
+			leak.Frames = r.named(leak.Frames, moduleOf)
+			if leak.CreatedBy != nil {
+				leak.CreatedBy = &r.named([]stack.Frame{*leak.CreatedBy}, moduleOf)[0]
+			}
+		}
 	}
 }
 

@@ -65,7 +65,8 @@ func (s *search) readSite(pc uint64) *site {
 	if row == nil || row.Switches || row.Injected || fn.ArgsSize() < 0 || !s.Table.HasFuncData() || isDebuggersCall(at.function) {
 		return at
 	}
-	hasLocals, hasArgs := true, true
+	hasLocals := true
+	hasArgs := true
 	if at.size > s.emptyFrame() {
 		at.locals, hasLocals = fn.StackMap(pclntab.LocalsMaps, pc)
 	}
@@ -121,7 +122,8 @@ func (in *instant) framesOf(g *g, frames []frame, limit int) ([]frame, bool) {
 	if g.moving() {
 		return frames, false
 	}
-	sp, pc := g.sp, g.pc
+	sp := g.sp
+	pc := g.pc
 	for len(frames) < limit {
 		at := in.siteAt(pc)
 		if at.function == "runtime.goexit" {

@@ -19,7 +19,7 @@ type instant struct {
 	still    source.Standstill
 	mappings source.Mappings
 
-	// processors has each runtime.p by its address, as it was before all else was read.
+	// processors has the address of each runtime.p, and processorBytes each as it was before all else was read.
 	processors     []uint64
 	processorBytes [][]byte
 	threads        []thread
@@ -73,7 +73,7 @@ func (in *instant) copyAll(ctx context.Context) (err error) {
 		func() error { return in.copySpecials(ctx) },
 		in.copyDueCalls,
 	} {
-		if err := cmp.Or(ctx.Err(), step()); err != nil {
+		if err := cmp.Or(step(), ctx.Err()); err != nil {
 			return err
 		}
 	}
