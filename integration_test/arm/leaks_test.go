@@ -1,4 +1,4 @@
-//go:build armguest
+//go:build armguest && arm64
 
 package arm_test
 

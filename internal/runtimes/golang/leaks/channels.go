@@ -7,7 +7,7 @@ const maxCases = 1 << 16
 
 // field returns a word of the copy of the heap, or 0.
 func (in *instant) field(addr, offset uint64) uint64 {
-	return in.at(in.heap.bytes(addr+offset, in.word), 0)
+	return in.at(in.copied(addr+offset, in.word), 0)
 }
 
 // sudogsOf iterates over the records by which a goroutine waits on channels, with

@@ -127,7 +127,7 @@ func (in *instant) framesOf(g *g, frames []frame, limit int) ([]frame, bool) {
 	for len(frames) < limit {
 		at := in.siteAt(pc)
 		if at.function == "runtime.goexit" {
-			return frames, sp == in.at(in.heap.bytes(g.addr, in.g.size), in.g.topSP)
+			return frames, sp == in.at(in.copied(g.addr, in.g.size), in.g.topSP)
 		}
 		if !at.mapped || at.size >= g.bounds.End-sp {
 			break

@@ -107,7 +107,7 @@ func (in *instant) listGoroutines() []uint64 {
 		if length < 2 || length > capacity || capacity > 2*goroutine.MaxGoroutines || length*in.word <= uint64(len(longest)) {
 			continue
 		}
-		if list := in.heap.bytes(array, length*in.word); in.isG(in.at(list, 0)) && in.isG(in.at(list, in.word)) {
+		if list := in.copied(array, length*in.word); in.isG(in.at(list, 0)) && in.isG(in.at(list, in.word)) {
 			longest = list
 		}
 	}
@@ -116,7 +116,7 @@ func (in *instant) listGoroutines() []uint64 {
 
 // isG tests for a goroutine. Its saved context points back at it, unless the runtime is resetting that.
 func (in *instant) isG(addr uint64) bool {
-	data := in.heap.bytes(addr, in.g.size)
+	data := in.copied(addr, in.g.size)
 	return data != nil && (in.at(data, in.g.self) == addr || decode.Uint(data, in.g.status, 4)&^statusScan == statusDead)
 }
 
@@ -143,7 +143,7 @@ func (in *instant) copyGoroutines() error {
 			}
 			return damaged("its list of goroutines has none at %#x", addr)
 		}
-		data := in.heap.bytes(addr, in.g.size)
+		data := in.copied(addr, in.g.size)
 		in.keepVectors(data)
 		parsed := in.parseG(addr, data)
 		if parsed.dead() || onThreads[addr] {

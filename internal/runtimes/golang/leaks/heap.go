@@ -116,7 +116,10 @@ func (s *search) readHeap(read reader) (*heap, error) {
 			h.specials = append(h.specials, listedSpecial{addr: first, spanStart: parsed.start})
 		}
 	}
-	return h, h.measure()
+	if err := h.measure(); err != nil {
+		return nil, err
+	}
+	return h, nil
 }
 
 func unreadable(addr uint64) error {
@@ -203,8 +206,8 @@ func (h *heap) objectAt(addr uint64) (object, bool) {
 	return object{span: sp, index: uint64(index)}, index < sp.objects
 }
 
-// bytes returns n bytes of the copy, or nil unless one span has them all.
-func (h *heap) bytes(addr, n uint64) []byte {
+// copied returns n bytes of the copy, or nil unless one span has them all.
+func (h *heap) copied(addr, n uint64) []byte {
 	sp := h.spanAt(addr)
 	if sp == nil {
 		return nil

@@ -62,9 +62,9 @@ func Find(ctx context.Context, runtime *goroutine.Runtime, image source.Image, o
 // prepareArena readies our own memory before any thread is held, since touching
 // it for the first time takes as long as the copy itself.
 func (s *search) prepareArena() error {
-	heap, err := s.readHeap(s.Read)
-	if err != nil {
-		// The process is running, so only the instant can tell whether that is damage.
+	// The process is running, so only the instant can tell whether a fault is damage.
+	heap, _ := s.readHeap(s.Read)
+	if heap == nil {
 		return nil
 	}
 	if err := s.checkSize(heap.pointerBytes); err != nil {

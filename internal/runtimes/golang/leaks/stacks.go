@@ -17,7 +17,7 @@ type variable struct {
 
 // scanGoroutine marks from a goroutine that can run.
 func (m *marker) scanGoroutine(g *g) {
-	structure := m.heap.bytes(g.addr, m.g.size)
+	structure := m.copied(g.addr, m.g.size)
 	m.scan(structure)
 	if !m.scanByMaps(g, structure) {
 		m.scan(g.stack)
@@ -75,7 +75,7 @@ func (m *marker) eachDefer(g *g, record uint64, visit func([]byte)) bool {
 		if record == 0 {
 			return true
 		}
-		data := m.heap.bytes(record, m.deferSize)
+		data := m.copied(record, m.deferSize)
 		if g.bounds.Holds(record) {
 			data = decode.Slice(g.stack, record-g.stackStart(), m.deferSize)
 		}

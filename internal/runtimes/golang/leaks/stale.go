@@ -8,7 +8,7 @@ import "gostack/internal/format/decode"
 func (in *instant) clearStale() {
 	for _, p := range in.processors {
 		for _, part := range in.p.stale {
-			clear(in.heap.bytes(p+part.Start, part.End-part.Start))
+			clear(in.copied(p+part.Start, part.End-part.Start))
 		}
 	}
 	// The end of a stack is the start of whatever follows it.
@@ -17,7 +17,7 @@ func (in *instant) clearStale() {
 		all = append(all, t.g0, t.gsignal)
 	}
 	for _, g := range all {
-		clear(in.heap.bytes(g+in.g.stackHigh, in.word))
+		clear(in.copied(g+in.g.stackHigh, in.word))
 	}
 	in.clearPageHints()
 }
