@@ -21,7 +21,7 @@ var runCommand = command{
 		"process of the job is dumped to standard error, and gets TERM and then KILL; the exit\n" +
 		"code is 124. A cancelled job is dumped first, and SIGQUIT dumps and goes on.\n" +
 		"Exit codes 125, 126 and 127 mean that gostack failed, or the command could not start.",
-	flags: []flagGroup{runFlags, outputFlags, viewFlags, stackFlags, liveFlags, dumpFlags, nameFlags},
+	flags: []flagGroup{runFlags, outputFlags, viewFlags, stackFlags, liveFlags, dumpFlags, leakFlags, nameFlags},
 	run:   run,
 }
 
@@ -54,6 +54,7 @@ func run(in *invocation) (int, error) {
 	var dumps []*stack.Snapshot
 	options.Dump = func(ctx context.Context, reason string, pids []int, ending bool) {
 		defer messages.Load().shared.Store(!ending)
+		request.Leaks = in.wantsLeaks(ending)
 		result, failures := dump.Live(ctx, session, pids, request)
 		result.Notes = slices.Insert(result.Notes, 0, reason)
 		result = in.narrowOrWhole(result)
