@@ -15,6 +15,45 @@ type leaks struct {
 	// pending is set until the search has ended, in any way.
 	pending bool
 	groups  taskGroups
+	waits   map[*taskGroup]*leakedWait
+}
+
+// A leakedWait is what the tasks of one group wait on.
+type leakedWait struct {
+	first   stack.Resource
+	objects map[stack.Address]bool
+}
+
+// add groups a task by its stack and its creator alone.
+func (l *leaks) add(task runtimes.Task) {
+	wait := task.Wait
+	task.Wait = nil
+	l.groups.add(&task)
+	if wait == nil {
+		return
+	}
+	g := l.groups.groupFor(&task)
+	resource := wait.Wait.Resource
+	if l.waits[g] == nil {
+		l.waits[g] = &leakedWait{first: resource, objects: map[stack.Address]bool{}}
+	}
+	// A select has no address of its own, but its channels have.
+	object := resource.Address
+	for _, c := range resource.Cases {
+		object += c.Address
+	}
+	l.waits[g].objects[object] = true
+}
+
+// common returns the one object of a group, or else only their sort. w may be nil.
+func (w *leakedWait) common() *stack.Wait {
+	switch {
+	case w == nil:
+		return nil
+	case len(w.objects) == 1:
+		return &stack.Wait{Resource: w.first}
+	}
+	return &stack.Wait{Resource: stack.Resource{Kind: w.first.Kind, Type: w.first.Type}, Objects: len(w.objects)}
 }
 
 // findLeaks comes last, because holding every thread would spoil what --watch
@@ -35,11 +74,11 @@ func (r *reading) expectLeaks() {
 }
 
 func (r *reading) findLeaks(ctx context.Context) {
-	var found leaks
+	found := leaks{waits: map[*taskGroup]*leakedWait{}}
 	var search *stack.LeakSearch
 	var err error
 	open := r.use(func() {
-		search, err = r.target.Leaks(ctx, copyLimit(), func(task runtimes.Task) { found.groups.add(&task) })
+		search, err = r.target.Leaks(ctx, copyLimit(), found.add)
 	})
 	r.collectNotes()
 	switch {
@@ -79,24 +118,8 @@ func (l *leaks) assemble(p *stack.Process, names *namer) {
 	for _, g := range l.groups.all {
 		named := g.asGoroutine(names)
 		p.Leaks = append(p.Leaks, stack.Leak{
-			IDs: named.IDs, State: named.State, Wait: g.leakedWait(), Frames: named.Frames, CreatedBy: named.CreatedBy,
+			IDs: named.IDs, State: named.State, Wait: l.waits[g].common(), Frames: named.Frames, CreatedBy: named.CreatedBy,
 		})
 	}
 	slices.SortFunc(p.Leaks, func(a, b stack.Leak) int { return mostFirst(a.IDs, b.IDs) })
-}
-
-// leakedWait returns what the members wait on, as their runtime describes it, or nil.
-func (g *taskGroup) leakedWait() *stack.Wait {
-	objects := map[stack.Address]bool{}
-	for _, m := range g.members {
-		if m.wait == nil {
-			return nil
-		}
-		objects[m.wait.Wait.Address] = true
-	}
-	first := g.members[0].wait.Wait
-	if len(objects) == 1 {
-		return &stack.Wait{Resource: first.Resource}
-	}
-	return &stack.Wait{Resource: stack.Resource{Kind: first.Kind, Type: first.Type}, Objects: len(objects)}
 }
