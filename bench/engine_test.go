@@ -35,7 +35,9 @@ func shortened(length time.Duration) time.Duration {
 	return length
 }
 
-func inSeconds(length time.Duration) string { return strconv.FormatFloat(length.Seconds(), 'f', -1, 64) }
+func inSeconds(length time.Duration) string {
+	return strconv.FormatFloat(length.Seconds(), 'f', -1, 64)
+}
 
 func cpuSeconds(b *testing.B, pid int) float64 {
 	stat, err := procfs.Root.Stat(procfs.Path(pid, "stat"))

@@ -78,8 +78,8 @@ type Converter struct {
 	round int
 	// open is set while there are samples that no tick has followed.
 	open bool
-	// cuts counts all the stacks that went beyond their copy.
-	cuts int64
+	// copies counts the stack copies that were walked, and cuts those that were too short.
+	copies, cuts int64
 	// missed, losses and the pauses go into the next tick.
 	missed              int64
 	losses              stack.Losses
@@ -198,8 +198,8 @@ func (c *Converter) Emit(e recorder.Event) { c.events = append(c.events, e) }
 // Unseen counts samples that were due, and of which the kernel says nothing.
 func (c *Converter) Unseen(samples int64) { c.losses.Unseen += samples }
 
-// Cuts returns how many stacks have gone beyond their copy.
-func (c *Converter) Cuts() int64 { return c.cuts }
+// Cuts returns how many stacks have gone beyond their copy, and of how many.
+func (c *Converter) Cuts() (cuts, copies int64) { return c.cuts, c.copies }
 
 // Take returns the events that are ready. Call it every few thousand samples at least.
 func (c *Converter) Take() *recorder.Batch {

@@ -104,6 +104,7 @@ func (c *Converter) walkCopy(p *process, r *perfevent.Record) *trace.Trace {
 	copied := c.copied[a.Word]
 	copied.Lend(regs.Value(a.SP), r.Copy)
 	walked := c.attach(p, a).WalkSample(&regs, copied)
+	c.copies++
 	// The rest may be further up, or on another stack, as under a signal handler.
 	if walked.End == stack.Unreadable || r.Full && copied.Missed() && trace.BrokeOff(walked.End) {
 		c.losses.Cut++

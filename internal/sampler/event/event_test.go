@@ -15,7 +15,7 @@ import (
 // perf prints the attribute that it is about to open, even where the machine
 // then refuses it. It leaves out the fields that are 0.
 func TestCountersAreEncodedAsPerfDoes(t *testing.T) {
-	perf := tb.Tool(t, "perf")
+	perf := tb.Perf(t)
 	names := []string{
 		"cycles", "instructions", "cache-misses", "branch-misses", "stalled-cycles-backend", "ref-cycles",
 		"L1-dcache-load-misses", "LLC-stores", "dTLB-prefetch-misses", "iTLB-loads", "branch-load-misses", "node-loads", "major-faults",

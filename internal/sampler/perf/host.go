@@ -131,24 +131,7 @@ func (s *store) Files(m *source.Mapping, _ string) iter.Seq[source.Candidate] {
 
 func (s *store) VDSO(a *arch.Arch) []byte {
 	if a == perfring.Machine() && s.host.vdsos[a] == nil {
-		s.host.vdsos[a] = ownVDSO()
+		s.host.vdsos[a] = sampled.OwnVDSO()
 	}
 	return s.host.vdsos[a]
-}
-
-func ownVDSO() []byte {
-	maps, _ := procfs.Root.Read("/proc/self/maps") // Without it, the vdso's frames have no names.
-	memory, err := procfs.Root.Open("/proc/self/mem")
-	if err != nil {
-		return nil
-	}
-	defer unix.Close(memory)
-	for _, m := range source.ParseMaps(maps) {
-		if m.Path == "[vdso]" {
-			data := make([]byte, m.End-m.Start)
-			n, _ := procfs.ReadAt(memory, data, int64(m.Start))
-			return data[:max(n, 0)]
-		}
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package perf
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -11,9 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gostack/internal/format/perfevent"
 	hostprocess "gostack/internal/host"
-	"gostack/internal/procfs"
 	"gostack/internal/sampler/convert"
 	"gostack/internal/sampler/recorder"
 	"gostack/internal/source/perfring"
@@ -48,9 +45,9 @@ type run struct {
 	ended []int
 	// confused is set once records of changes have been lost.
 	confused bool
-	// seen and lost count the samples, and covered is the time that those of a clock stand for.
-	seen, lost uint64
-	covered    time.Duration
+	// lost counts the dropped samples, and covered is the time that all those of a clock stand for.
+	lost    uint64
+	covered time.Duration
 	// before is what the clocks had counted at the start.
 	before time.Duration
 	// obstacle, once set, says why the poller is to take over.
@@ -166,16 +163,6 @@ func (r *run) step(ctx context.Context) {
 	}
 }
 
-// findDead lists, now and then, the processes that have exited. Their last record
-// is in a ring by now, unless it came on a CPU that was offline at the start.
-func (r *run) findDead() []int {
-	if time.Now().Before(r.checkDue) {
-		return nil
-	}
-	r.checkDue = time.Now().Add(time.Second)
-	return slices.DeleteFunc(r.converter.PIDs(), func(pid int) bool { return !errors.Is(unix.Kill(pid, 0), unix.ESRCH) })
-}
-
 func (r *run) read() {
 	until := min(now(), r.end)
 	if r.Mode == stack.Wall && time.Duration(until-r.reached) > longestAbsence {
@@ -183,135 +170,6 @@ func (r *run) read() {
 	}
 	r.events.rings.read(&r.events.samples, until, r.add)
 	r.reached = until
-}
-
-func (r *run) add(h *head) {
-	record := &h.record
-	switch {
-	case record.Kind == perfevent.Sample && !r.admit(record, h.cpu):
-		return
-	case record.Kind == perfevent.Lost && !h.ofSamples:
-		r.confused = true
-		return
-	case record.Kind == perfevent.Lost:
-		r.lose(record.Count)
-		return
-	case record.Kind == perfevent.Exit:
-		for _, cpu := range r.events.rings.cpus {
-			delete(r.owners, threadOnCPU{record.TID, cpu.number})
-		}
-	}
-	r.converter.Add(record)
-}
-
-// lose counts samples that the kernel dropped. Few of the fast clock's would have been kept.
-func (r *run) lose(samples uint64) {
-	r.lost += samples
-	if r.Event == nil {
-		period := clockPeriod(r.Period)
-		if r.pace.fast {
-			period = fastPeriod
-		}
-		lost := time.Duration(samples) * period
-		r.cover(0, lost)
-		samples = uint64((lost + r.Period - 1) / r.Period)
-	}
-	r.converter.Add(&perfevent.Record{Kind: perfevent.Lost, Count: samples})
-}
-
-// cover notes time on a CPU that the records account for. tid is 0 if its thread is not known.
-func (r *run) cover(tid int, length time.Duration) {
-	r.covered += length
-	if r.events.hasFastClock() {
-		r.pace.sampled[tid] += length
-	}
-}
-
-// admit reports whether a sample is one of the profile's, and gives it its period.
-func (r *run) admit(sample *perfevent.Record, cpu int) bool {
-	from := r.events.byID[sample.ID]
-	// Before the listing, the mappings are not known.
-	if from == nil || sample.Time < r.armed || r.Event == nil && sample.Time < r.start {
-		return false
-	}
-	sample.Period = from.period
-	r.cover(sample.TID, time.Duration(from.period))
-	key := threadOnCPU{sample.TID, cpu}
-	if r.owners[key] == 0 {
-		r.owners[key] = from.tid
-	}
-	if r.owners[key] != from.tid {
-		return false
-	}
-	r.seen++
-	if r.Event != nil && r.Event.PerArchitecture() && sample.User.Narrow != (from.arch.Word == 4) {
-		r.poller.Note(fmt.Sprintf("process %d has system calls of another architecture, which are not counted", sample.PID))
-		return false
-	}
-	return true
-}
-
-// held is told of a process whose runtime needs held threads.
-func (r *run) held(pid int, runtime string) (keep bool) {
-	if !r.Yield {
-		r.poller.Note(fmt.Sprintf("perf samples of %s have only what is on the thread's own stack, without labels, tasks or an interpreter's frames", runtime))
-		return true
-	}
-	if r.obstacle == nil {
-		r.obstacle = needsHold(pid, runtime)
-	}
-	return false
-}
-
-// review makes up for what the records cannot tell.
-func (r *run) review(ctx context.Context) {
-	ended := r.ended
-	r.ended = nil
-	for _, pid := range ended {
-		r.host.forget(pid)
-		// The kernel takes the events from a process that gains rights at execve.
-		if stat, err := procfs.Root.Stat(procfs.Path(pid, "stat")); err == nil && !stat.Exiting() && !r.converter.Has(pid) {
-			r.follow(ctx, pid)
-		}
-	}
-	if r.confused {
-		r.confused = false
-		r.relist(ctx)
-	}
-	if len(ended) > 0 {
-		r.poller.Keep(r.converter.Has)
-	}
-	const fewCuts, smallShare = 3, 20
-	if cut := uint64(r.converter.Cuts()); r.Yield && r.obstacle == nil && cut >= fewCuts && cut*smallShare > r.seen {
-		r.obstacle = errors.New("many stacks go beyond what a perf sample copies")
-	}
-}
-
-func (r *run) follow(ctx context.Context, pid int) {
-	if err := r.attach(ctx, pid, false); err != nil {
-		r.poller.Note(fmt.Sprintf("cannot follow %d: %v", pid, err))
-		return
-	}
-	r.events.setPace(r.pace.fast)
-	if listing := r.list(ctx, pid); listing != nil {
-		r.converter.Describe(listing)
-	}
-}
-
-// relist asks /proc for what the lost records would have told.
-func (r *run) relist(ctx context.Context) {
-	r.poller.Note("the targets changed faster than gostack could follow, so some samples may be missing or misplaced")
-	pids := r.converter.PIDs()
-	if r.Tree {
-		pids = append(pids, procfs.Descendants(pids...)...)
-	}
-	for _, pid := range pids {
-		if listing := r.list(ctx, pid); listing != nil {
-			r.converter.Describe(listing)
-		} else {
-			r.converter.Drop(pid)
-		}
-	}
 }
 
 func (r *run) readBlocked(ctx context.Context) {
@@ -334,27 +192,6 @@ func (r *run) passOnRemarks() {
 			continue
 		}
 		r.converter.Emit(remark)
-	}
-}
-
-// account counts, once, the samples of which no record has told. The kernel
-// reports a loss only with the next record, and says nothing of the time that
-// it may not sample.
-func (r *run) account() {
-	counted, lost := r.events.totals()
-	stopped := now()
-	r.events.stop()
-	r.lose(max(lost, r.lost) - r.lost)
-	if r.Mode != stack.CPU {
-		return
-	}
-	// The clocks have run on since the end.
-	inside := float64(r.reached-r.start) / float64(stopped-r.start)
-	due := int64(inside * float64(time.Duration(counted)-r.before) / float64(r.Period))
-	unseen := due - int64(r.covered/r.Period)
-	// A busy thread ends with part of a period on each CPU, which is no news.
-	if unseen > int64(len(r.events.rings.cpus)) && (!r.SeesKernel() || unseen*lightShare > due) {
-		r.converter.Unseen(unseen)
 	}
 }
 
