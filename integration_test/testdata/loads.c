@@ -86,7 +86,10 @@ KEEP void *naps(UNUSED void *unused) {
 
 __attribute__((optimize("O0"))) KEEP void tiny(void) {}
 
+// Only the frame pointer leads out of a frame whose size varies.
 __attribute__((optimize("O0"))) KEEP void *calls(UNUSED void *unused) {
+    volatile char room[100 + rounds];
+    room[0] = 0;
     for (;;) tiny();
 }
 
