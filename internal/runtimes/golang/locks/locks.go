@@ -1,0 +1,217 @@
+// Package locks infers which of package sync's locks a goroutine holds, since
+// Go records no holder. It has two kinds of evidence: a deferred Unlock that is
+// still pending, and a function whose every path to its present call passes a
+// Lock and then no Unlock. For both it follows values through the function's
+// machine code, and then looks them up in the frame.
+//
+// A program can hand a lock on in ways that no code shows, so all answers are
+// only probable. Where the evidence is unclear, it names no lock.
+package locks
+
+import (
+	"slices"
+	"strings"
+
+	"gostack/internal/format/machine"
+	"gostack/internal/format/pclntab"
+	"gostack/walk"
+)
+
+// An Analyzer reads the code of one Go module, and remembers what it learns.
+// Call its methods one at a time, under elffile.Guard.
+type Analyzer struct {
+	reader machine.Reader
+	table  *pclntab.Table
+	bias   uint64
+	abi    abi
+
+	// These are all by address.
+	callees   map[uint64]callee
+	surveys   map[uint64]survey
+	functions map[uint64]*function
+	positions map[position]*facts
+}
+
+// New returns an analyzer for a module that is loaded at a bias.
+func New(reader machine.Reader, table *pclntab.Table, bias uint64) *Analyzer {
+	return &Analyzer{
+		reader: reader, table: table, bias: bias, abi: abiOf(reader.Arch),
+		callees: map[uint64]callee{}, surveys: map[uint64]survey{}, functions: map[uint64]*function{}, positions: map[position]*facts{},
+	}
+}
+
+// A Stack is one goroutine at one moment.
+type Stack struct {
+	Steps []walk.Step
+	// Memory has the stack as it was at that moment, and the heap.
+	Memory walk.Memory
+	// Deferred are the calls that its frames have deferred, and not yet begun.
+	Deferred []Deferred
+	// Wanted is the address of the lock that it is parked on, or 0.
+	Wanted uint64
+}
+
+// A Deferred is a pending call.
+type Deferred struct {
+	// Step is the frame that deferred it.
+	Step    int
+	Closure uint64
+	// Repeated is set if its defer statement may have run more than once.
+	Repeated bool
+}
+
+// A Claim says that a goroutine probably holds a lock.
+type Claim struct {
+	// Lock is the address of a Mutex or an RWMutex.
+	Lock uint64
+	// Reads is set for a read lock.
+	Reads bool
+	// Shaky is set if the program could well have released the lock out of our
+	// sight. A goroutine that waits for a lock of its own needs better evidence.
+	Shaky bool
+}
+
+// Evidence is what one stack says about locks.
+type Evidence struct {
+	Holds []Claim
+	// Frees are the locks that it is there to unlock for another goroutine.
+	Frees []uint64
+}
+
+// MayMatter reports whether Examine could find anything in a stack with this code.
+func (a *Analyzer) MayMatter(pc uint64) bool {
+	fn, found := a.find(pc)
+	if !found {
+		return false
+	}
+	s := a.survey(fn)
+	return fn.Defers() || s.locks || s.unlocks
+}
+
+// Examine reads a stack from its outermost frame inwards, since a callee may
+// release what its caller took.
+func (a *Analyzer) Examine(stack *Stack) Evidence {
+	var e Evidence
+	for i := len(stack.Steps) - 2; i >= 0; i-- {
+		step := stack.Steps[i]
+		pc := step.PC
+		if !step.Exact {
+			pc--
+		}
+		fn, found := a.find(pc)
+		if !found || len(e.Holds) == 0 && !a.MayMatter(pc) {
+			continue
+		}
+		known := a.factsAt(fn, position{pc: step.PC, exact: step.Exact})
+		if known == nil {
+			// Code that we cannot follow may have released anything.
+			if a.survey(fn).unlocks {
+				e.Holds = nil
+			}
+			continue
+		}
+		f := frame{Analyzer: a, facts: known, stack: stack, entrySP: stack.Steps[i+1].SP - a.abi.pushed}
+		f.release(&e)
+		f.take(&e, i)
+		if known.indirect && i > 0 && a.isLockMethod(stack.Steps[i-1].PC-1) {
+			// A function that locks through an interface also unlocks through it.
+			for j := range e.Holds {
+				e.Holds[j].Shaky = true
+			}
+		}
+	}
+	return e
+}
+
+func (a *Analyzer) isLockMethod(pc uint64) bool {
+	fn, found := a.find(pc)
+	return found && strings.HasSuffix(fn.Name(), "Lock")
+}
+
+// find returns the function at an address. The runtime uses none of these locks.
+func (a *Analyzer) find(pc uint64) (pclntab.Func, bool) {
+	fn, found := a.table.Find(pc - a.bias)
+	return fn, found && !strings.HasPrefix(fn.Name(), "runtime.")
+}
+
+// release drops what a frame may have unlocked for its callers.
+func (f *frame) release(e *Evidence) {
+	for _, r := range f.released {
+		if !r.foreign {
+			continue
+		}
+		addr, known := f.resolve(r.value)
+		e.Holds = slices.DeleteFunc(e.Holds, func(c Claim) bool { return !known || c.Lock == addr })
+	}
+	for _, l := range f.function.frees {
+		if addr, known := f.resolve(l.value); known {
+			e.Frees = append(e.Frees, addr)
+		}
+	}
+}
+
+// take adds what the frame of a step holds.
+func (f *frame) take(e *Evidence, step int) {
+	taken := map[uint64]bool{}
+	for _, h := range f.held {
+		addr, known := f.resolve(h.value)
+		if known && !f.mayHaveReleased(addr, true) && !f.mayHaveRunDeferred(h.lock) {
+			e.Holds = append(e.Holds, Claim{Lock: addr, Reads: h.reads, Shaky: h.shared})
+			taken[addr] = true
+		}
+	}
+	for _, d := range f.stack.Deferred {
+		if d.Step != step {
+			continue
+		}
+		for _, c := range f.unlockedBy(d.Closure) {
+			// A function may defer the Unlock before it calls Lock.
+			stillLocking := f.locking && c.Lock == f.stack.Wanted && !d.Repeated
+			if taken[c.Lock] || !stillLocking && !f.mayHaveReleased(c.Lock, false) {
+				e.Holds = append(e.Holds, c)
+			}
+		}
+	}
+}
+
+// mayHaveReleased reports whether the frame's latest call on a lock may have
+// been Unlock. One whose address is lost counts only if it had no Lock to match.
+func (f *frame) mayHaveReleased(addr uint64, onlyForeign bool) bool {
+	return slices.ContainsFunc(f.released, func(r release) bool {
+		if onlyForeign && !r.foreign {
+			return false
+		}
+		at, known := f.resolve(r.value)
+		if known {
+			return at == addr
+		}
+		return r.foreign
+	})
+}
+
+// mayHaveRunDeferred reports whether a deferred call, which the code does not
+// show as an Unlock, may have released a lock as the function ends or panics.
+func (f *frame) mayHaveRunDeferred(l lock) bool {
+	return f.function.Defers() && !f.locking && !slices.Contains(f.function.unlocked, l)
+}
+
+// unlockedBy returns the locks that a closure is there to release.
+func (f *frame) unlockedBy(closure uint64) []Claim {
+	code, _ := f.stack.Memory.Word(closure)
+	fn, found := f.find(code)
+	if !found || !f.survey(fn).onlyUnlocks() {
+		return nil
+	}
+	analysed := f.analyse(fn)
+	if analysed == nil {
+		return nil
+	}
+	callee := frame{Analyzer: f.Analyzer, facts: &facts{function: analysed}, stack: f.stack, closure: closure}
+	var claims []Claim
+	for _, l := range analysed.frees {
+		if addr, known := callee.resolve(l.value); known {
+			claims = append(claims, Claim{Lock: addr, Reads: l.reads})
+		}
+	}
+	return claims
+}
