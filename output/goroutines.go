@@ -21,6 +21,7 @@ func (p *printer) goroutine(g *stack.Goroutine, pid int) {
 	}
 	p.line(p.paint(bold, "G"+goroutineIDs(g.IDs)[1:]), " [", strings.Join(facts, ", "), "]:")
 	p.taskWait(g.Wait, pid)
+	p.groupWatch(g.Watch)
 	if len(g.Labels) > 0 {
 		p.note("labels: ", pairs(g.Labels))
 	}
@@ -34,6 +35,19 @@ func (p *printer) goroutine(g *stack.Goroutine, pid int) {
 	p.taskStack(g.Frames, g.End, g.Note)
 	if c := g.CreatedBy; c != nil {
 		p.note("created by ", cmp.Or(Escape(c.Function), c.PC.String()), p.where(c))
+	}
+}
+
+// groupWatch writes what some goroutines did during --watch. w may be nil.
+func (p *printer) groupWatch(w *stack.GroupWatch) {
+	if w == nil {
+		return
+	}
+	if w.Progress != "" {
+		p.note(Escape(string(w.Progress)))
+	}
+	for _, part := range w.Parts {
+		p.note(goroutineIDs(part.IDs), ": ", Escape(string(part.Progress)))
 	}
 }
 

@@ -25,10 +25,14 @@ type taskKey struct {
 	state          string
 	doubt          runtimes.Doubt
 	locked         bool
+	inKernel, idle bool
+	watcher        runtimes.Watcher
 	trace, creator *trace.Trace
 	// The tasks wait for the same sort of thing, though perhaps each for its own.
 	waitKind stack.WaitKind
 	waitType string
+	// unheld is set if the tasks have an Object.
+	unheld bool
 }
 
 type taskGroup struct {
@@ -36,8 +40,12 @@ type taskGroup struct {
 	members []member
 	// names has the names of the tasks that have one, by id.
 	names map[uint64]string
-	// wait is set once the waits are worked out.
-	wait *stack.Wait
+	// objects has the Object of each task, once there are two that differ.
+	objects     map[uint64]struct{}
+	firstObject uint64
+	// wait is set once the waits are worked out, and watch after --watch.
+	wait  *stack.Wait
+	watch *stack.GroupWatch
 	// shortestWait and longestWait are among the waits of a second or more.
 	shortestWait, longestWait time.Duration
 	labels                    labelSets
@@ -51,7 +59,11 @@ type member struct {
 
 func (gs *taskGroups) add(task *runtimes.Task) {
 	g := gs.groupFor(task)
-	g.members = append(g.members, member{id: task.ID, tid: task.TID, wait: task.Wait})
+	m := member{id: task.ID, tid: task.TID, wait: task.Wait}
+	if g.unheld {
+		m.wait = g.absorb(task)
+	}
+	g.members = append(g.members, m)
 	if task.Name != "" {
 		if g.names == nil {
 			g.names = map[uint64]string{}
@@ -66,10 +78,14 @@ func (gs *taskGroups) add(task *runtimes.Task) {
 }
 
 func (gs *taskGroups) groupFor(task *runtimes.Task) *taskGroup {
-	key := taskKey{kind: task.Kind, state: task.State, doubt: task.Doubt, locked: task.Locked, trace: task.Trace, creator: task.Creator}
+	key := taskKey{
+		kind: task.Kind, state: task.State, doubt: task.Doubt, locked: task.Locked, inKernel: task.InKernel, idle: task.Idle,
+		watcher: task.Watcher, trace: task.Trace, creator: task.Creator,
+	}
 	if task.Wait != nil {
 		key.waitKind = task.Wait.Wait.Kind
 		key.waitType = task.Wait.Wait.Type
+		key.unheld = task.Object != 0
 	}
 	if g := gs.byKey[key]; g != nil {
 		return g
@@ -136,7 +152,7 @@ func (g *taskGroup) tid() int {
 
 func (g *taskGroup) asGoroutine(names *namer) *stack.Goroutine {
 	result := &stack.Goroutine{
-		IDs: g.ids(), State: g.state, Locked: g.locked, TID: g.tid(), Wait: g.wait, Note: string(g.doubt),
+		IDs: g.ids(), State: g.state, Locked: g.locked, TID: g.tid(), Wait: g.wait, Watch: g.watch, Note: string(g.doubt),
 		MinWaitS: int64(g.shortestWait / time.Second), MaxWaitS: int64(g.longestWait / time.Second),
 		End: g.trace.End, Frames: names.frames(g.trace, g.kind),
 	}

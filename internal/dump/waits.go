@@ -6,7 +6,6 @@ import (
 
 	"gostack/internal/waits"
 	"gostack/internal/waits/kernel"
-	"gostack/stack"
 )
 
 // explainWaits says what each thread waits on, and finds the deadlocks.
@@ -45,6 +44,8 @@ func (r *reading) describeWaits(analysis *waits.Analysis, view *kernel.Kernel) {
 		return
 	}
 	groups := r.tasks.waiting(p)
+	// With --thread, some tasks are missing.
+	p.TasksTakeSignals = r.session.Select == nil && slices.ContainsFunc(r.tasks.all, func(g *taskGroup) bool { return g.kind.TakeSignals })
 	if r.suspends {
 		r.openOnDemand(p, view)
 	}
@@ -55,7 +56,7 @@ func (r *reading) describeWaits(analysis *waits.Analysis, view *kernel.Kernel) {
 			t.wait = p.Threads[i].Wait()
 		}
 		for g, tasks := range groups {
-			g.wait = commonWait(tasks)
+			g.wait = g.commonWait(tasks, r.threads)
 		}
 	})
 }
@@ -69,6 +70,9 @@ func (gs *taskGroups) waiting(p *waits.Process) map[*taskGroup][]*waits.Task {
 	}
 	byGroup := map[*taskGroup][]*waits.Task{}
 	for _, g := range gs.all {
+		if g.idle {
+			continue
+		}
 		first := len(p.Tasks)
 		for _, m := range g.members {
 			task := &waits.Task{TID: m.tid, Runtime: m.wait}
@@ -85,29 +89,7 @@ func (gs *taskGroups) waiting(p *waits.Process) map[*taskGroup][]*waits.Task {
 }
 
 func (g *taskGroup) waits() bool {
-	return slices.ContainsFunc(g.members, func(m member) bool { return m.wait != nil })
-}
-
-// commonWait returns the wait of a group: that of its members if they wait on
-// one object, and otherwise only what sort of thing they wait on.
-func commonWait(tasks []*waits.Task) *stack.Wait {
-	type object struct {
-		address stack.Address
-		inode   uint64
-	}
-	objects := map[object]bool{}
-	for _, task := range tasks {
-		w := task.Wait()
-		if w == nil {
-			return nil
-		}
-		objects[object{address: w.Address, inode: w.Inode}] = true
-	}
-	first := tasks[0].Wait()
-	if len(objects) == 1 {
-		return first
-	}
-	return &stack.Wait{Resource: stack.Resource{Kind: first.Kind, Type: first.Type}, Objects: len(objects)}
+	return g.inKernel || slices.ContainsFunc(g.members, func(m member) bool { return m.wait != nil })
 }
 
 // openOnDemand makes all that the analysis may ask of a suspended process open it for the moment.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"gostack/internal/runtimes"
 	"gostack/internal/source"
 	"gostack/internal/source/gauges"
 	"gostack/internal/target"
@@ -97,7 +99,13 @@ func (r *reading) lookAgain(ctx context.Context, threads []*watched) {
 	if len(threads) == 0 {
 		return
 	}
-	alive := r.use(func() { r.recapture(ctx, r.thoseThatRan(threads)) })
+	alive := r.use(func() {
+		r.recapture(ctx, r.thoseThatRan(threads))
+		for _, watcher := range r.tasks.watchers() {
+			watcher.Look(ctx)
+		}
+		r.collectNotes()
+	})
 	if !alive {
 		for _, w := range threads {
 			w.progress = stack.Exited
@@ -165,4 +173,53 @@ func (r *reading) stopWatching(threads []*watched, elapsed time.Duration, whole 
 			}
 		})
 	}
+	if r.Watch > 0 && whole {
+		r.update(r.markTasks)
+	}
+}
+
+func (gs *taskGroups) watchers() []runtimes.Watcher {
+	var watchers []runtimes.Watcher
+	for _, g := range gs.all {
+		if g.watcher != nil && !slices.Contains(watchers, g.watcher) {
+			watchers = append(watchers, g.watcher)
+		}
+	}
+	return watchers
+}
+
+// progresses are in order, from the least progress to the most.
+var progresses = []stack.Progress{stack.HasNotRun, stack.SameStack, stack.Moving, stack.Exited}
+
+// markTasks gives each group the outcome of the watch, after the threads have theirs.
+func (r *reading) markTasks() {
+	for _, g := range r.tasks.all {
+		if g.watcher == nil {
+			continue
+		}
+		ids := map[stack.Progress][]uint64{}
+		for _, m := range g.members {
+			progress := r.progressOf(g, m)
+			ids[progress] = append(ids[progress], m.id)
+		}
+		g.watch = &stack.GroupWatch{}
+		for _, progress := range progresses {
+			switch part := ids[progress]; {
+			case len(part) == len(g.members):
+				g.watch.Progress = progress
+			case len(part) > 0:
+				slices.Sort(part)
+				g.watch.Parts = append(g.watch.Parts, stack.WatchedPart{Progress: progress, IDs: part})
+			}
+		}
+	}
+}
+
+func (r *reading) progressOf(g *taskGroup, m member) stack.Progress {
+	progress := g.watcher.Progress(m.id)
+	// A runtime does not see what a task does inside a system call, or in C.
+	if t := r.threads[m.tid]; g.inKernel && progress == stack.HasNotRun && t != nil && t.watch != nil {
+		return t.watch.Progress
+	}
+	return progress
 }

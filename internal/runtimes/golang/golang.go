@@ -35,7 +35,13 @@ type plug struct {
 	noticed map[int]bool
 	// onThreads has the goroutines that this round found on threads, by id. It
 	// is nil unless the round wants tasks.
-	onThreads map[uint64]runtimes.Task
+	onThreads map[uint64]*onThread
+	// waits returns the reader of waits, or nil after a note that says why there is none.
+	waits func() *goroutine.Waits
+	// idleThreads has the threads that ran no goroutine when they were captured.
+	idleThreads map[int]bool
+	// threadWaits is what the latest listing of goroutines has shown of the threads.
+	threadWaits map[int]runtimes.ThreadWait
 	// instant has the goroutines as they were while all threads were held.
 	instant [][]goroutine.Reading
 	// failedReadings counts the times that a profile found the runtime unreadable.
@@ -61,7 +67,9 @@ type thread struct {
 
 // New implements runtimes.Plug.
 func New(process runtimes.Process) runtimes.Runtime {
-	return &plug{process: process, noticed: map[int]bool{}}
+	p := &plug{process: process, noticed: map[int]bool{}}
+	p.waits = sync.OnceValue(p.openWaits)
+	return p
 }
 
 // Recognize implements runtimes.Runtime.
@@ -127,7 +135,12 @@ func (p *plug) Begin(round runtimes.Round) {
 	p.instant = nil
 	p.onThreads = nil
 	if round.Tasks {
-		p.onThreads = map[uint64]runtimes.Task{}
+		p.onThreads = map[uint64]*onThread{}
+		p.idleThreads = map[int]bool{}
+	}
+	// Instant needs it, and must not search for types while the threads are held.
+	if p.explains() && p.view.Load() != nil {
+		p.waits()
 	}
 }
 
@@ -139,7 +152,7 @@ func (p *plug) Instant() {
 	}
 	p.instant = nil
 	for batch := range slices.Chunk(current.List(), goroutine.BatchSize) {
-		p.instant = append(p.instant, current.ReadBatch(batch))
+		p.instant = append(p.instant, p.readBatch(current, batch))
 	}
 }
 

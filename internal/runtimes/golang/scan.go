@@ -25,14 +25,48 @@ type scan struct {
 	moving []goroutine.G
 	// doubt goes with each goroutine that is read from now on.
 	doubt runtimes.Doubt
-	// trusted caches whether a stack that was read only once may be believed.
-	trusted map[*trace.Trace]bool
+	// stacks has what is known of each distinct stack, as it was walked.
+	stacks map[*trace.Trace]*knownStack
+	// explainer is nil in a profile, which shows no waits.
+	explainer *explainer
 	// found is scratch space for the latest walk.
 	found trace.Walk
 }
 
 func newScan(p *plug, current *view, each func(runtimes.Task)) *scan {
-	return &scan{plug: p, process: p.process, view: current, each: each, trusted: map[*trace.Trace]bool{}}
+	s := &scan{plug: p, process: p.process, view: current, each: each, stacks: map[*trace.Trace]*knownStack{}}
+	if p.explains() {
+		s.explainer = newExplainer(s)
+	}
+	return s
+}
+
+// A knownStack is what all goroutines with one stack have in common.
+type knownStack struct {
+	// whole is as it was walked, and shown is the part that --depth leaves.
+	whole, shown *trace.Trace
+	// trusted is set if the stack may be believed when it was read only once.
+	trusted bool
+	// The rest is not set in a profile.
+	site      goroutine.Site
+	ofRuntime bool
+}
+
+// know returns what is known of the latest walk.
+func (s *scan) know() *knownStack {
+	walked := s.process.Share(&s.found)
+	if known := s.stacks[walked]; known != nil {
+		return known
+	}
+	steps := s.found.Steps
+	switches := slices.ContainsFunc(steps, func(step walk.Step) bool { return step.FoundBy == stack.BySwitch })
+	known := &knownStack{whole: walked, shown: s.plug.withinDepth(&s.found), trusted: !switches && s.process.Plausible(steps)}
+	if s.explainer != nil {
+		known.site = s.view.SiteOf(steps)
+		known.ofRuntime = s.found.End == stack.Complete && s.plug.onlyRuntime(steps)
+	}
+	s.stacks[walked] = known
+	return known
 }
 
 func (s *scan) run(ctx context.Context) {
@@ -41,6 +75,14 @@ func (s *scan) run(ctx context.Context) {
 	} else {
 		s.read(ctx, s.view.List())
 	}
+	s.settleMoving(ctx)
+	if s.explainer != nil {
+		s.explainer.finish(ctx)
+	}
+}
+
+// settleMoving hands on the goroutines that the first reading did not show.
+func (s *scan) settleMoving(ctx context.Context) {
 	for pass := 0; pass < maxRereads && len(s.moving) > 0 && ctx.Err() == nil; pass++ {
 		s.reread(ctx, pass)
 	}
@@ -89,7 +131,15 @@ func (s *scan) giveUp(g *goroutine.G) {
 	if g.Running() && s.process.Settings().Stop == source.StopNone {
 		task.Doubt = runtimes.NotStopped
 	}
-	s.each(task)
+	s.handOn(&task, g, nil)
+}
+
+// handOn lists a goroutine. known is nil unless the scan has walked its stack.
+func (s *scan) handOn(task *runtimes.Task, g *goroutine.G, known *knownStack) {
+	if s.explainer != nil {
+		s.explainer.remember(task, g, known)
+	}
+	s.each(*task)
 }
 
 func (s *scan) read(ctx context.Context, addrs []uint64) {
@@ -97,7 +147,7 @@ func (s *scan) read(ctx context.Context, addrs []uint64) {
 		if ctx.Err() != nil {
 			return
 		}
-		s.settle(s.view.ReadBatch(batch))
+		s.settle(s.plug.readBatch(s.view, batch))
 	}
 }
 
@@ -105,32 +155,37 @@ func (s *scan) read(ctx context.Context, addrs []uint64) {
 func (s *scan) settle(readings []goroutine.Reading) {
 	for i := range readings {
 		r := &readings[i]
-		if task, found := s.plug.onThreads[r.ID]; found {
-			s.each(task)
+		if found := s.plug.onThreads[r.ID]; found != nil {
+			task := found.task
+			task.InKernel = found.g.InSyscall()
+			s.handOn(&task, &found.g, nil)
 			continue
 		}
-		walked := s.traceOf(r)
-		if walked == nil {
+		known := s.stackOf(r)
+		if known == nil {
 			s.moving = append(s.moving, r.G)
 			continue
 		}
-		task := s.plug.describe(s.view, &r.G, walked)
+		task := s.plug.describe(s.view, &r.G, known.shown)
 		task.Doubt = s.doubt
-		s.each(task)
+		if s.explainer != nil {
+			s.explainer.explain(&task, r, known)
+		}
+		s.handOn(&task, &r.G, known)
 	}
 }
 
-// traceOf walks a parked goroutine, or returns nil if it may have moved.
-func (s *scan) traceOf(r *goroutine.Reading) *trace.Trace {
+// stackOf walks a parked goroutine into found, or returns nil if it may have moved.
+func (s *scan) stackOf(r *goroutine.Reading) *knownStack {
 	if !r.Steady {
 		return nil
 	}
 	regs, returning := s.view.Regs(&r.G)
-	start := walk.Start{Regs: regs, Returning: returning, Memory: r}
+	start := walk.Start{Regs: regs, Returning: returning, Memory: r, ExtraDepth: libraryDepth}
 	// The runtime does not count every system call as a change, so Steady proves too little for those.
 	if !r.InSyscall() {
-		if walked := s.walkOnce(start); walked != nil {
-			return walked
+		if known := s.walkOnce(start); known != nil {
+			return known
 		}
 	}
 	return s.walkTwice(start, r)
@@ -138,28 +193,21 @@ func (s *scan) traceOf(r *goroutine.Reading) *trace.Trace {
 
 // walkOnce walks the top of the stack that the batch holds. It returns nil for
 // a stack that is deeper than that, passes through C, or looks odd.
-func (s *scan) walkOnce(start walk.Start) *trace.Trace {
+func (s *scan) walkOnce(start walk.Start) *knownStack {
 	s.found = s.process.Walk(start)
 	if trace.BrokeOff(s.found.End) {
 		return nil
 	}
-	walked := s.process.Share(&s.found)
-	trusted, checked := s.trusted[walked]
-	if !checked {
-		switches := slices.ContainsFunc(s.found.Steps, func(step walk.Step) bool { return step.FoundBy == stack.BySwitch })
-		trusted = !switches && s.process.Plausible(s.found.Steps)
-		s.trusted[walked] = trusted
+	if known := s.know(); known.trusted {
+		return known
 	}
-	if !trusted {
-		return nil
-	}
-	return walked
+	return nil
 }
 
 // walkTwice reads whatever memory the walk asks for, twice, and believes the
 // stack if nothing has changed.
-func (s *scan) walkTwice(start walk.Start, r *goroutine.Reading) *trace.Trace {
-	var traces [2]*trace.Trace
+func (s *scan) walkTwice(start walk.Start, r *goroutine.Reading) *knownStack {
+	var traces [2]*knownStack
 	memory := source.NewCopy(s.view.Arch.Word)
 	start.Memory = memory
 	for i := range traces {
@@ -169,7 +217,7 @@ func (s *scan) walkTwice(start walk.Start, r *goroutine.Reading) *trace.Trace {
 		if s.found.End == stack.Unreadable && s.process.Refresh() {
 			return nil // The heap may have grown.
 		}
-		traces[i] = s.process.Share(&s.found)
+		traces[i] = s.know()
 		if !s.view.Unchanged(&r.G) {
 			return nil
 		}

@@ -16,7 +16,9 @@ import (
 	"gostack/walk"
 )
 
-var kind = &runtimes.TaskKind{Tidy: withoutGlue, OfRuntime: ofRuntime}
+var kind = &runtimes.TaskKind{Tidy: withoutGlue, OfRuntime: ofRuntime, TakeSignals: true}
+
+const mainGoroutine = 1
 
 // HasTasks implements runtimes.Runtime.
 func (p *plug) HasTasks() bool { return p.module != nil }
@@ -71,7 +73,6 @@ func (p *plug) describe(from *view, g *goroutine.G, walked *trace.Trace) runtime
 // creator returns the go statement that started a goroutine. The runtime made
 // the main goroutine, and those for C's threads, out of nothing.
 func (p *plug) creator(id, goPC uint64, foundBy stack.Method) *trace.Trace {
-	const mainGoroutine = 1
 	if id == mainGoroutine || goPC == 0 {
 		return nil
 	}
@@ -95,11 +96,18 @@ func ofRuntime(frames []stack.Frame, creator *stack.Frame) bool {
 	return creator != nil && !outsideRuntime(*creator) && !slices.ContainsFunc(frames, outsideRuntime)
 }
 
-func outsideRuntime(f stack.Frame) bool {
+func outsideRuntime(f stack.Frame) bool { return !inRuntime(f.Function) }
+
+func inRuntime(function string) bool {
 	for _, prefix := range []string{"runtime.", "internal/", "unique."} {
-		if strings.HasPrefix(f.Function, prefix) {
-			return false
+		if strings.HasPrefix(function, prefix) {
+			return true
 		}
 	}
-	return true
+	return false
+}
+
+// onlyRuntime reports whether a stack has none of the program's code.
+func (p *plug) onlyRuntime(steps []walk.Step) bool {
+	return !slices.ContainsFunc(steps, func(step walk.Step) bool { return !inRuntime(p.functionAt(step.PC - 1)) })
 }

@@ -1,6 +1,8 @@
 package golang
 
 import (
+	"slices"
+
 	"gostack/internal/runtimes"
 	"gostack/internal/runtimes/golang/goroutine"
 	"gostack/internal/source"
@@ -20,6 +22,17 @@ type reading struct {
 	// for the first walk, when the thread is no longer held.
 	g        goroutine.G
 	switcher *goroutine.Switcher
+	// steps are those of the thread's latest walk.
+	steps []walk.Step
+}
+
+// An onThread is a goroutine that the capture of a thread has shown.
+type onThread struct {
+	task runtimes.Task
+	g    goroutine.G
+	// steps and copied are its stack, if that cannot be read again. A profile keeps neither.
+	steps  []walk.Step
+	copied copiedStack
 }
 
 // Hold implements runtimes.Runtime.
@@ -49,42 +62,53 @@ func (r *reading) Lead(start *walk.Start) {
 }
 
 // Calls implements runtimes.Reading. Go's frames are native ones.
-func (r *reading) Calls([]walk.Step) []trace.Call { return nil }
+func (r *reading) Calls(steps []walk.Step) []trace.Call {
+	r.steps = steps
+	return nil
+}
 
 // Finish implements runtimes.Reading. It keeps the goroutine's stack for
 // Tasks, since only a capture of its thread can show a running goroutine.
 func (r *reading) Finish(walked *trace.Trace) runtimes.Thread {
+	if r.plug.explains() {
+		// A thread of C's keeps a dead goroutine between its calls into Go.
+		r.plug.idleThreads[r.view.tids[r.thread.m]] = r.g.Addr == 0
+	}
 	if r.g.Dead() {
 		return runtimes.Thread{}
 	}
 	if r.plug.onThreads != nil {
-		if own := r.goroutineTrace(walked); own != nil {
-			r.plug.onThreads[r.g.ID] = r.plug.describe(r.view, &r.g, own)
-		}
+		r.keepGoroutine(walked)
 	}
 	return runtimes.Thread{Task: runtimes.TaskID{Kind: kind, ID: r.g.ID}, Labels: r.g.Labels}
 }
 
-// goroutineTrace returns the stack of the thread's goroutine, or nil if the
-// capture does not show it.
-func (r *reading) goroutineTrace(ofThread *trace.Trace) *trace.Trace {
+// keepGoroutine keeps the thread's goroutine, if the capture shows its stack.
+func (r *reading) keepGoroutine(ofThread *trace.Trace) {
+	p := r.plug
 	// In the scheduler, the thread's stack does not lead to the goroutine's.
-	leadsThere := ofThread.End == stack.Depth || r.switcher.CalledBack || r.plug.endsInGoexit(ofThread)
+	leadsThere := ofThread.End == stack.Depth || r.switcher.CalledBack || p.endsInGoexit(ofThread)
 	active := r.g.Running() || r.g.InSyscall() && r.view.InC(&r.g)
 	if leadsThere && active {
-		return ofThread
+		kept := &onThread{task: p.describe(r.view, &r.g, ofThread), g: r.g}
+		if p.explains() {
+			kept.steps = slices.Clone(r.steps)
+			kept.copied = copyStack(r.memory, r.g.Stack(), r.view.Arch.Word)
+		}
+		p.onThreads[r.g.ID] = kept
+		return
 	}
-	if !r.g.Parked() {
-		return nil
+	// One that has just parked is read with the others, which also finds its wait.
+	if !r.g.Parked() || r.g.Waiting() {
+		return
 	}
 	regs, returning := r.view.Regs(&r.g)
-	start := walk.Start{Regs: regs, Returning: returning, Memory: r.memory}
+	start := walk.Start{Regs: regs, Returning: returning, Memory: r.memory, ExtraDepth: libraryDepth}
 	r.Lead(&start)
-	found := r.plug.process.Walk(start)
-	if trace.BrokeOff(found.End) {
-		return nil
+	found := p.process.Walk(start)
+	if !trace.BrokeOff(found.End) {
+		p.onThreads[r.g.ID] = &onThread{task: p.describe(r.view, &r.g, p.withinDepth(&found)), g: r.g}
 	}
-	return r.plug.process.Share(&found)
 }
 
 func (p *plug) endsInGoexit(walked *trace.Trace) bool {

@@ -149,23 +149,26 @@ func (w *Waits) headOf(sudog uint64) uint64 {
 	return sudog
 }
 
-func (w *Waits) onChannels(r *Reading, kind BlockKind) (Block, error) {
+func (w *Waits) onChannels(r *Reading, site Site) (Block, error) {
 	switch {
 	case r.damage != nil:
 		return Block{}, r.damage
 	case r.waiting == 0:
 		return Block{Kind: Forever}, nil
-	case len(r.cases) == 0 || kind == OnChannel && len(r.cases) > 1:
+	case len(r.cases) == 0 || site.kind == OnChannel && len(r.cases) > 1:
 		return Block{}, fmt.Errorf("the runtime's list of the waits of goroutine %d is damaged", r.ID)
 	}
 	for i := range r.cases {
 		c := &r.cases[i]
+		if site.kind == OnChannel {
+			c.Sends = site.sends
+		}
 		c.Element = w.elementName(c.elementType)
 		if c.Element == "time.Time" && !c.Sends {
 			c.Fires = w.fires(c)
 		}
 	}
-	return Block{Kind: kind, Cases: r.cases}, nil
+	return Block{Kind: site.kind, Cases: r.cases}, nil
 }
 
 func (w *Waits) elementName(descriptor uint64) string {

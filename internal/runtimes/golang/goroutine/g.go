@@ -104,3 +104,6 @@ func (r *Runtime) Regs(g *G) (regs arch.Regs, returning bool) {
 	}
 	return regs, g.pc != g.StartPC
 }
+
+// Stack returns the bounds of the goroutine's stack.
+func (g *G) Stack() source.Span { return g.bounds }

@@ -118,3 +118,16 @@ func (r *Runtime) Threads() map[int]uint64 {
 	}
 	return threads
 }
+
+// Variable returns the word at an address that is not known to be right. It
+// reads nothing but the program's own memory.
+func (r *Runtime) Variable(addr uint64) (word uint64, ok bool) {
+	mappings := r.Mappings()
+	// A closure that captures nothing is constant data.
+	inFile := len(r.File.At(addr-r.Bias)) > 0
+	if !inFile && !r.mayBeObject(addr, mappings) {
+		return 0, false
+	}
+	data := r.bytes(addr, r.word())
+	return r.at(data, 0), data != nil
+}

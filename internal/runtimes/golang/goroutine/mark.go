@@ -15,7 +15,8 @@ type Mark struct {
 // Mark returns where the goroutine stands.
 func (g *G) Mark() Mark {
 	m := Mark{Addr: g.Addr, ID: g.ID, pc: g.pc, depth: uint32(g.bounds.End - g.sp), status: uint16(g.status), reason: g.reason, stops: g.stops}
-	if g.status == statusLeaked {
+	// Only the collector gives a parked goroutine these.
+	if g.status == statusLeaked || g.status == statusCopystack {
 		m.status = statusWaiting
 	}
 	return m
@@ -39,6 +40,3 @@ func (r *Runtime) Marks(earlier []Mark) []Mark {
 
 // Running reports whether the goroutine was running, so that the mark says nothing of where.
 func (m Mark) Running() bool { return m.status == statusRunning }
-
-// Moving reports whether the collector was moving the goroutine's stack, which takes a moment.
-func (m Mark) Moving() bool { return m.status == statusCopystack }

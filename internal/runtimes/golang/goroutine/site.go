@@ -14,6 +14,8 @@ type Site struct {
 	kind BlockKind
 	// frame is the step whose first argument leads to the object.
 	frame int
+	// sends is set for a send statement.
+	sends bool
 }
 
 // A siteCall is a call, which may have been inlined into its step's function.
@@ -40,7 +42,7 @@ func (r *Runtime) SiteOf(steps []walk.Step) Site {
 	calls := r.siteCalls(steps)
 	for i, call := range calls {
 		if kind, found := simpleSites[call.name]; found {
-			return Site{kind: kind}
+			return Site{kind: kind, sends: call.name == "runtime.chansend"}
 		}
 		// These functions use their first argument after the wait, and so keep it.
 		site := Site{frame: call.step}

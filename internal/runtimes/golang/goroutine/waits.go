@@ -116,7 +116,7 @@ func (w *Waits) BlockedOn(r *Reading, site Site, steps []walk.Step) (Block, erro
 	case NotKnown, Forever:
 		return Block{Kind: site.kind}, nil
 	case OnChannel, OnSelect:
-		return w.onChannels(r, site.kind)
+		return w.onChannels(r, site)
 	case OnSleep:
 		return Block{Kind: OnSleep, Until: r.wakeAt}, nil
 	}
