@@ -214,11 +214,13 @@ func predicate(g *explain.Group) string {
 	default:
 		text = waits + " for " + object
 	}
-	if g.Wait != nil && g.Wait.Timed && !isSleep(g.Wait) {
-		text += ", with a timeout"
+	if g.Wait != nil {
+		text += timeoutText(g.Wait)
 	}
 	if g.Thread != nil && g.Thread.Watch != nil {
 		text += " (" + Escape(clip(string(g.Thread.Watch.Progress), longestCommand)) + ")"
+	} else if g.Goroutine != nil && g.Goroutine.Watch != nil && g.Goroutine.Watch.Progress != "" && g.Members == len(g.IDs) {
+		text += " (" + Escape(clip(string(g.Goroutine.Watch.Progress), longestCommand)) + ")"
 	}
 	if g.End == stack.NotCaptured && g.State != "exited" {
 		text += "; not captured"

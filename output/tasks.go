@@ -35,11 +35,10 @@ func (p *printer) taskWait(w *stack.Wait, pid int) {
 	if w == nil {
 		return
 	}
-	text := "waiting for " + WaitObject(w, pid)
-	if w.Timed && !isSleep(w) {
-		text += ", with a timeout"
+	p.note(Escape("waiting for " + WaitObject(w, pid) + timeoutText(w)))
+	for i := range w.Among {
+		p.note("    ", Escape("one is "+WaitObject(&w.Among[i], pid)))
 	}
-	p.note(Escape(text))
 }
 
 // taskStack writes the stack of some goroutines or tasks, or says why there is none.

@@ -19,7 +19,7 @@ func WaitObject(w *stack.Wait, pid int) string {
 	}
 	switch {
 	case w.Objects > 1:
-		return strconv.Itoa(w.Objects) + " different objects, each a " + cmp.Or(w.Type, memoryNouns[w.Kind], string(w.Kind))
+		return manyObjectsText(w)
 	case w.Kind == stack.WaitPoll:
 		return watchedText(&w.Resource, pid)
 	case w.ExitedHolder != 0:
@@ -148,6 +148,9 @@ func resourceAloneText(r *stack.Resource) string {
 }
 
 func resourceText(r *stack.Resource) string {
+	if text := runtimeObjectText(r); text != "" {
+		return text
+	}
 	inode := strconv.FormatUint(r.Inode, 10)
 	switch r.Kind {
 	case "":

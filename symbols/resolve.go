@@ -106,6 +106,10 @@ func (r *resolver) fromTables(l *lookup) {
 func (r *resolver) fromGoTable(fn pclntab.Func, addr uint64) []Call {
 	found := fn.Calls(addr)
 	if r.options.NoLines {
+		// A wrapper is left out of a goroutine's stack, and must not take along the function that was inlined into it.
+		for len(found) > 1 && found[len(found)-1].Wrapper {
+			found = found[:len(found)-1]
+		}
 		outermost := found[len(found)-1]
 		return []Call{{Function: outermost.Function, Wrapper: outermost.Wrapper}}
 	}

@@ -29,6 +29,7 @@ func stageGuest(t *testing.T) string {
 	}
 	for _, goarch := range armArchitectures {
 		programsFor(t, goarch)
+		armWaitPrograms(t, goarch)
 	}
 	armCallbacks(t)
 	armSwitchPrograms(t)

@@ -108,7 +108,7 @@ func (q *inquiry) examineParked(marks []goroutine.Mark) {
 
 // examine adds what one goroutine's stack says of the contested locks.
 func (q *inquiry) examine(g *goroutine.G, steps []walk.Step, copied walk.Memory, block goroutine.Block) {
-	s := &locks.Stack{Steps: steps, Memory: layered{copied: copied, runtime: q.reader.Runtime}}
+	s := &locks.Stack{Steps: steps, Memory: layered{copied: copied, runtime: q.reader.Runtime}, Locker: block.Locker}
 	if isLock(block.Kind) {
 		s.Wanted = queueKey{kind: block.Kind, addr: block.Addr}.lock()
 	}
@@ -119,10 +119,12 @@ func (q *inquiry) examine(g *goroutine.G, steps []walk.Step, copied walk.Memory,
 		s.Deferred = append(s.Deferred, locks.Deferred{Step: step, Closure: closure, Repeated: true})
 	})
 	evidence := q.analyzer.Examine(s)
+	if block.Kind == goroutine.OnReaders {
+		evidence.Holds = append(evidence.Holds, locks.Claim{Lock: block.Addr})
+	}
 	for _, claim := range evidence.Holds {
-		// A Cond unlocks its lock while it waits.
 		lock := q.locks[claim.Lock]
-		if lock == nil || claim.Lock == block.Locker || claim.Shaky && claim.Lock == s.Wanted {
+		if lock == nil || claim.Shaky && claim.Lock == s.Wanted {
 			continue
 		}
 		holders := &lock.writers

@@ -16,6 +16,8 @@ type Site struct {
 	frame int
 	// sends is set for a send statement.
 	sends bool
+	// pointers are the places in that frame that may have a Cond, from its caller's sp.
+	pointers []uint64
 }
 
 // A siteCall is a call, which may have been inlined into its step's function.
@@ -44,7 +46,7 @@ func (r *Runtime) SiteOf(steps []walk.Step) Site {
 		if kind, found := simpleSites[call.name]; found {
 			return Site{kind: kind, sends: call.name == "runtime.chansend"}
 		}
-		// These functions use their first argument after the wait, and so keep it.
+		// These functions use their first argument after the wait, and so keep it in their frames.
 		site := Site{frame: call.step}
 		switch call.name {
 		case "runtime.gopark", "runtime.goparkunlock", "runtime.netpollblock", "sync.runtime_notifyListWait":
@@ -53,11 +55,13 @@ func (r *Runtime) SiteOf(steps []walk.Step) Site {
 			site.kind = OnFile
 		case "sync.(*Cond).Wait":
 			site.kind = OnCond
+			site.pointers = r.livePointers(steps[call.step])
 		case "runtime.semacquire1":
 			site.kind = semaphoreUse(calls[i+1:])
 		}
-		// A pollDesc is outside the heap, so no stack map has it. onFile checks it instead.
-		if !call.whole || call.step+1 >= len(steps) || site.kind != OnFile && !r.keepsFirstArgument(steps[call.step]) {
+		// A pollDesc and a Cond can be checked, but only the compiler can vouch for a semaphore.
+		checked := site.kind == OnFile || site.kind == OnCond
+		if !call.whole || call.step+1 >= len(steps) || !checked && !r.keepsFirstArgument(steps[call.step]) {
 			return Site{}
 		}
 		return site
@@ -92,6 +96,24 @@ func (r *Runtime) keepsFirstArgument(step walk.Step) bool {
 	fn, _ := r.Table.Find(addr)
 	arguments, known := fn.StackMap(pclntab.ArgsMaps, addr)
 	return known && arguments.Live(0)
+}
+
+// livePointers returns where a frame keeps the pointers that it will still use, from its caller's sp.
+func (r *Runtime) livePointers(step walk.Step) (offsets []uint64) {
+	const mostWords = 64
+	addr := step.PC - 1 - r.Bias
+	fn, _ := r.Table.Find(addr)
+	arguments, _ := fn.StackMap(pclntab.ArgsMaps, addr)
+	locals, _ := fn.StackMap(pclntab.LocalsMaps, addr)
+	for i := range uint64(mostWords) {
+		if arguments.Live(i) {
+			offsets = append(offsets, r.linkSize()+i*r.word())
+		}
+		if locals.Live(i) {
+			offsets = append(offsets, r.localsEnd(0)-(locals.Words-i)*r.word())
+		}
+	}
+	return offsets
 }
 
 // semaphoreUse tells what a semaphore is part of, by the callers of semacquire1.

@@ -43,12 +43,12 @@ func (r *Runtime) checkSyncTypes() error {
 	return nil
 }
 
-// onSync returns the object that has a semaphore in it, or that is a Cond.
-func (w *Waits) onSync(r *Reading, kind BlockKind, argument uint64) (Block, error) {
+// onSemaphore returns the object that has a semaphore in it.
+func (w *Waits) onSemaphore(kind BlockKind, semaphore uint64) (Block, error) {
 	if err := w.syncTypes(); err != nil {
 		return Block{}, err
 	}
-	block := Block{Kind: kind, Addr: argument}
+	block := Block{Kind: kind, Addr: semaphore}
 	switch kind {
 	case OnMutex, OnWriteLock:
 		block.Addr -= mutexSemaphore
@@ -59,15 +59,19 @@ func (w *Waits) onSync(r *Reading, kind BlockKind, argument uint64) (Block, erro
 	case OnReadLock:
 		block.Addr -= ReaderSemaphore
 	case OnWaitGroup:
-		return w.onWaitGroup(argument), nil
-	case OnCond:
-		data := w.bytes(argument, w.condSelf()+w.word())
-		if w.at(data, w.condSelf()) != argument+w.condSelf() {
-			return Block{}, fmt.Errorf("the sync.Cond of goroutine %d is damaged", r.ID)
-		}
-		block.Locker = w.at(data, w.word())
+		return w.onWaitGroup(semaphore), nil
 	}
 	return block, nil
+}
+
+func (w *Waits) onCond(r *Reading, site Site, callerSP uint64) (Block, error) {
+	for _, offset := range site.pointers {
+		cond, _ := r.Word(callerSP + offset)
+		if data := w.bytes(cond, w.condSelf()+w.word()); w.at(data, w.condSelf()) == cond+w.condSelf() {
+			return Block{Kind: OnCond, Addr: cond, Locker: w.at(data, w.word())}, nil
+		}
+	}
+	return Block{}, fmt.Errorf("the sync.Cond of goroutine %d is damaged", r.ID)
 }
 
 func (w *Waits) onWaitGroup(semaphore uint64) Block {

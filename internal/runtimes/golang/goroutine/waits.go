@@ -119,6 +119,8 @@ func (w *Waits) BlockedOn(r *Reading, site Site, steps []walk.Step) (Block, erro
 		return w.onChannels(r, site)
 	case OnSleep:
 		return Block{Kind: OnSleep, Until: r.wakeAt}, nil
+	case OnCond:
+		return w.onCond(r, site, steps[site.frame+1].SP)
 	}
 	// A caller reserves its callee's arguments at the bottom of its frame.
 	argument, ok := r.Word(steps[site.frame+1].SP + w.linkSize())
@@ -128,7 +130,7 @@ func (w *Waits) BlockedOn(r *Reading, site Site, steps []walk.Step) (Block, erro
 	if site.kind == OnFile {
 		return w.onFile(r, argument)
 	}
-	return w.onSync(r, site.kind, argument)
+	return w.onSemaphore(site.kind, argument)
 }
 
 // linkSize is what a frame keeps below its callee's arguments.

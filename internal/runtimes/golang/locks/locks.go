@@ -49,6 +49,8 @@ type Stack struct {
 	Deferred []Deferred
 	// Wanted is the address of the lock that it is parked on, or 0.
 	Wanted uint64
+	// Locker is that of the Cond that it is parked on, or 0.
+	Locker uint64
 }
 
 // A Deferred is a pending call.
@@ -101,6 +103,10 @@ func (a *Analyzer) Examine(stack *Stack) Evidence {
 		fn, found := a.find(pc)
 		if !found || len(e.Holds) == 0 && !a.MayMatter(pc) {
 			continue
+		}
+		// A Cond unlocks through an interface. Once it has been woken, we do not know which lock.
+		if fn.Name() == "sync.(*Cond).Wait" {
+			e.Holds = slices.DeleteFunc(e.Holds, func(c Claim) bool { return stack.Locker == 0 || c.Lock == stack.Locker })
 		}
 		known := a.factsAt(fn, position{pc: step.PC, exact: step.Exact})
 		if known == nil {
