@@ -139,7 +139,7 @@ func BenchmarkGoroutines(b *testing.B) {
 	install := exec.Command("go", "install", "github.com/go-delve/delve/cmd/dlv@"+version[:len(version)-1])
 	install.Env = append(install.Environ(), "GOBIN="+filepath.Dir(dlv))
 	tb.Finish(b, install).OK(b)
-	target := tb.StartAsleep(b, tb.GoBuild{}.Build(b, "parked"), strconv.Itoa(100000))
+	target := tb.StartAsleep(b, tb.GoBuild{}.Build(b, "throng"), strconv.Itoa(100000))
 	ours, peer := command(tb.Gostack(b), target.ID()), command(dlv, "attach", "--allow-non-terminal-interactive", target.ID())
 	peer.input = "goroutines -t\nexit\nn\n"
 	inTurn(b, target, ours)

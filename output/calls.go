@@ -139,6 +139,8 @@ func (t *callTree) addTotal(total *stack.Total) int32 {
 	node = t.child(node, t.name(thread.Of.Name))
 	if thread.Goroutines {
 		node = t.child(node, t.name("["+thread.Name+"]"))
+	} else if total.InGoroutine {
+		node = t.child(node, t.name("[goroutines]"))
 	}
 	if len(total.Labels) > 0 {
 		node = t.child(node, t.name(pairs(total.Labels)))

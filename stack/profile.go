@@ -143,6 +143,9 @@ type Sample struct {
 	Syscall string            `json:"syscall,omitempty"`
 	Wait    string            `json:"wait,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
+	// InGoroutine is set in a wall profile for a thread that runs a goroutine.
+	// Its stack then has the form of those that are on no thread.
+	InGoroutine bool `json:"in_goroutine,omitempty"`
 	// Goroutines is how many the sample stands for. They are read at a rate of
 	// their own, so Weight replaces the tick's. Both are 0 for a thread,
 	// except in Events mode, where Weight is the number of events.
@@ -233,6 +236,8 @@ type Total struct {
 	State, Syscall, Wait string
 	Labels               map[string]string
 	Count                int64
+	// InGoroutine is as in Sample.
+	InGoroutine bool
 }
 
 // A Share is the part of the total at an index that fell in one span of time.

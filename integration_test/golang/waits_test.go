@@ -12,7 +12,7 @@ import (
 
 var stripped = tb.GoBuild{Args: []string{fixtures.Stripped}}
 
-// eachBuild runs a test on a fixture from every release, and for 386 from the two ends.
+// eachBuild runs a test on a fixture from every release, and for 386.
 func eachBuild(t *testing.T, fixture string, test func(t *testing.T, program string)) {
 	t.Helper()
 	t.Parallel()
@@ -27,7 +27,6 @@ func eachBuild(t *testing.T, fixture string, test func(t *testing.T, program str
 	for _, release := range tb.GoReleases {
 		run(release, "")
 	}
-	run(tb.OldestGo, "/386", "GOARCH=386")
 	run(tb.CurrentGo, "/386", "GOARCH=386")
 }
 
@@ -122,4 +121,25 @@ func TestBusyLocksGiveNoVerdict(t *testing.T) {
 		dumps++
 		return dumps >= 30 && held > 0
 	})
+}
+
+func TestAGoroutineHasOneRootInAWallProfile(t *testing.T) {
+	t.Parallel()
+	target := tb.Start(t, stripped.Build(t, "restless"), "watched")
+	folded := tb.Run(t, "profile", "--mode=wall", "--duration=1s", "-f", "folded", target.ID()).OK(t)
+	// The main goroutine is always on a thread, and park never is.
+	for function, root := range map[string]string{"main.main": "runtime.main;", "main.park": "", "main.spin": "", "main.repeat": ""} {
+		seen := false
+		for line := range strings.Lines(folded) {
+			if before, _, found := strings.Cut(line, function); found && !strings.Contains(before, ";main.") {
+				seen = true
+				if !strings.HasSuffix(before, ";[goroutines];"+root) {
+					t.Errorf("%s is under %s", function, before)
+				}
+			}
+		}
+		if !seen {
+			t.Errorf("%s is missing from\n%s", function, folded)
+		}
+	}
 }

@@ -48,6 +48,7 @@ type detail struct{ wait, labels string }
 type totalKey struct {
 	thread, stack  int
 	state, syscall string
+	inGoroutine    bool
 	detail
 }
 
@@ -172,7 +173,7 @@ func (s *Sum) addTick(t *stack.Tick) {
 
 // total returns the index of the total that a sample belongs to.
 func (s *Sum) total(thread, path int, sample *stack.Sample) int {
-	key, labels := totalKey{thread, path, sample.State, sample.Syscall, detail{sample.Wait, LabelKey(sample.Labels)}}, sample.Labels
+	key, labels := totalKey{thread, path, sample.State, sample.Syscall, sample.InGoroutine, detail{sample.Wait, LabelKey(sample.Labels)}}, sample.Labels
 	if len(s.details) < maxDetails {
 		s.details[key.detail] = true
 	} else if !s.details[key.detail] && key.detail != (detail{}) {
@@ -185,7 +186,7 @@ func (s *Sum) total(thread, path int, sample *stack.Sample) int {
 		i = len(s.profile.Totals)
 		s.totals[key] = i
 		s.profile.Totals = append(s.profile.Totals, stack.Total{
-			Thread: thread, Stack: path, State: key.state, Syscall: key.syscall, Wait: key.wait, Labels: labels,
+			Thread: thread, Stack: path, State: key.state, Syscall: key.syscall, Wait: key.wait, Labels: labels, InGoroutine: key.inGoroutine,
 		})
 	}
 	return i

@@ -22,6 +22,8 @@ type inquiry struct {
 	defers   *goroutine.Defers
 	// locks has only the locks that are waited for, by address.
 	locks map[uint64]*contested
+	// unheard has the goroutines whose code unlocks for others, until they have been examined.
+	unheard map[uint64]bool
 }
 
 // contested is what the goroutines' stacks say of one lock.
@@ -40,7 +42,10 @@ func (e *explainer) findHolders(ctx context.Context) {
 		return
 	}
 	code := machine.Reader{Arch: e.reader.Arch, Program: p.process.Space()}
-	q := &inquiry{explainer: e, analyzer: locks.New(code, e.reader.Table, e.reader.Bias), defers: defers, locks: map[uint64]*contested{}}
+	q := &inquiry{
+		explainer: e, analyzer: locks.New(code, e.reader.Table, e.reader.Bias), defers: defers,
+		locks: map[uint64]*contested{}, unheard: map[uint64]bool{},
+	}
 	for key := range e.queues {
 		q.locks[key.lock()] = &contested{}
 	}
@@ -66,15 +71,22 @@ func (e *explainer) findHolders(ctx context.Context) {
 // suspects returns the goroutines that may hold a lock.
 func (q *inquiry) suspects() []goroutine.Mark {
 	var marks []goroutine.Mark
-	matters := map[*trace.Trace]bool{}
+	type interest struct{ matters, frees bool }
+	interests := map[*trace.Trace]interest{}
 	for _, l := range q.listing.all {
-		may, known := matters[l.walked]
+		may, known := interests[l.walked]
 		if !known {
-			may = slices.ContainsFunc(l.walked.Places, func(p trace.Place) bool { return q.analyzer.MayMatter(p.Lookup()) })
-			matters[l.walked] = may
+			for _, place := range l.walked.Places {
+				may.matters = may.matters || q.analyzer.MayMatter(place.Lookup())
+				may.frees = may.frees || q.analyzer.MayFree(place.Lookup())
+			}
+			interests[l.walked] = may
 		}
-		if may {
+		if may.matters {
 			marks = append(marks, l.mark)
+		}
+		if may.frees {
+			q.unheard[l.mark.ID] = true
 		}
 	}
 	return marks
@@ -115,10 +127,11 @@ func (q *inquiry) examine(g *goroutine.G, steps []walk.Step, copied walk.Memory,
 	q.defers.OpenCoded(steps, s.Memory, func(step int, closure uint64) {
 		s.Deferred = append(s.Deferred, locks.Deferred{Step: step, Closure: closure})
 	})
-	q.defers.Linked(g, steps, s.Memory, func(step int, closure uint64) {
-		s.Deferred = append(s.Deferred, locks.Deferred{Step: step, Closure: closure, Repeated: true})
+	q.defers.Linked(g, steps, s.Memory, func(step int, closure uint64, inLoop bool) {
+		s.Deferred = append(s.Deferred, locks.Deferred{Step: step, Closure: closure, Repeated: inLoop})
 	})
 	evidence := q.analyzer.Examine(s)
+	delete(q.unheard, g.ID)
 	if block.Kind == goroutine.OnReaders {
 		evidence.Holds = append(evidence.Holds, locks.Claim{Lock: block.Addr})
 	}
@@ -152,6 +165,10 @@ func (q *inquiry) conclude(key queueKey, waiting *queue) {
 		return
 	}
 	if len(holders) == 0 || lock.handedOn || !q.reader.Locked(key.lock()) {
+		return
+	}
+	// A goroutine that waits for its own mutex may be using it as a semaphore.
+	if len(q.unheard) > 0 && key.kind == goroutine.OnMutex && slices.Contains(waiting.waiters, holders[0]) {
 		return
 	}
 	// While some go on waiting for a lock, so do the rest.

@@ -158,6 +158,11 @@ func (p *process) sampleOf(captured *target.Thread, wait string) recorder.Sample
 	}
 	if session.Tasks != target.NoTasks {
 		sample.Labels = captured.Runtime.Labels
+		// A goroutine has one root, whether or not it is on a thread.
+		if kind := captured.Runtime.Task.Kind; kind != nil && kind.Native() && p.poller.Mode == stack.Wall {
+			sample.InGoroutine = true
+			sample.Runs = kind
+		}
 	}
 	return sample
 }

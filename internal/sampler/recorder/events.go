@@ -48,7 +48,9 @@ type Sample struct {
 	// Name is the thread's name.
 	Name string
 	// Kind is set for a sample of tasks that are on no thread.
-	Kind   *runtimes.TaskKind
+	Kind *runtimes.TaskKind
+	// Runs is the kind of a thread's task, if the sample is InGoroutine.
+	Runs   *runtimes.TaskKind
 	Trace  *trace.Trace
 	Kernel []stack.Frame
 }

@@ -4,6 +4,7 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -138,7 +139,7 @@ func (e *Tick) record(r *Recorder) {
 }
 
 func (r *Recorder) stackID(s *Sample) int {
-	key := stackKey{trace: s.Trace, kind: s.Kind}
+	key := stackKey{trace: s.Trace, kind: cmp.Or(s.Kind, s.Runs)}
 	if len(s.Kernel) > 0 {
 		key.kernel = string(stack.AppendKey(nil, s.Kernel, stack.Complete))
 	}
@@ -147,7 +148,7 @@ func (r *Recorder) stackID(s *Sample) int {
 	}
 	id := r.olderStacks[key]
 	if id == 0 {
-		frames := slices.Concat(s.Kernel, r.namer.Frames(s.Trace, s.Kind))
+		frames := slices.Concat(s.Kernel, r.namer.Frames(s.Trace, key.kind))
 		id = r.catalog.Stack(frames, target.Modules(s.Trace), s.Trace.End)
 	}
 	r.stacks[key] = id

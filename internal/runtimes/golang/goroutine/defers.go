@@ -12,7 +12,7 @@ import (
 type Defers struct {
 	runtime *Runtime
 	// These are offsets in runtime._defer.
-	sp, closure, next uint64
+	sp, closure, next, onHeap uint64
 	// listsSlots is set before Go 1.22, whose functions list the place of each
 	// closure. Those releases also keep a call on the list while it runs.
 	listsSlots bool
@@ -24,6 +24,7 @@ func (w *Waits) OpenDefers() (*Defers, error) {
 	check := w.NewLayoutCheck()
 	s := check.GStruct().Pointee("_defer", "runtime._defer")
 	d := &Defers{runtime: w.Runtime, sp: s.Offset("sp", w.word()), closure: s.Offset("fn", w.word()), next: s.Offset("link", w.word())}
+	d.onHeap = s.Offset("heap", 1)
 	if s.Has("openDefer") {
 		d.listsSlots = true
 		d.started = s.Offset("started", 1)
@@ -31,8 +32,9 @@ func (w *Waits) OpenDefers() (*Defers, error) {
 	return d, check.Err()
 }
 
-// Linked calls each with the step and the closure of each pending call that has a record.
-func (d *Defers) Linked(g *G, steps []walk.Step, memory walk.Memory, each func(step int, closure uint64)) {
+// Linked calls each with the step and the closure of each pending call that has a
+// record. The record of a defer statement in a loop is on the heap.
+func (d *Defers) Linked(g *G, steps []walk.Step, memory walk.Memory, each func(step int, closure uint64, inLoop bool)) {
 	const maxRecords = 1 << 12
 	record := g.defers
 	for range maxRecords {
@@ -43,7 +45,7 @@ func (d *Defers) Linked(g *G, steps []walk.Step, memory walk.Memory, each func(s
 		step := slices.IndexFunc(steps, func(s walk.Step) bool { return s.SP == sp })
 		running := d.listsSlots && byteAt(memory, record+d.started, d.runtime.word()) != 0
 		if closure := wordAt(memory, record+d.closure); step >= 0 && closure != 0 && !running {
-			each(step, closure)
+			each(step, closure, byteAt(memory, record+d.onHeap, d.runtime.word()) != 0)
 		}
 		record = wordAt(memory, record+d.next)
 	}

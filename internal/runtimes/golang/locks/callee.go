@@ -66,6 +66,7 @@ var knownCallees = map[string]callee{
 	"runtime.closechan":               {effect: sharesWork},
 	"runtime.selectgo":                {effect: sharesWork},
 	"runtime.selectnbsend":            {effect: sharesWork},
+	"runtime.SetFinalizer":            {effect: sharesWork},
 	"time.AfterFunc":                  {effect: sharesWork},
 	"context.AfterFunc":               {effect: sharesWork},
 	"runtime.gopanic":                 {effect: neverReturns},
@@ -76,6 +77,7 @@ var knownCallees = map[string]callee{
 var calleeFamilies = map[string]effect{
 	"runtime.panic":          neverReturns,
 	"runtime.morestack":      neverReturns, // It starts the function again.
+	"runtime.AddCleanup":     sharesWork,
 	"runtime.gcWriteBarrier": keepsRegisters,
 	"runtime.duff":           keepsRegisters,
 }

@@ -90,6 +90,12 @@ func (a *Analyzer) MayMatter(pc uint64) bool {
 	return fn.Defers() || s.locks || s.unlocks
 }
 
+// MayFree reports whether the code at an address unlocks what others have locked.
+func (a *Analyzer) MayFree(pc uint64) bool {
+	fn, found := a.find(pc)
+	return found && a.survey(fn).onlyUnlocks()
+}
+
 // Examine reads a stack from its outermost frame inwards, since a callee may
 // release what its caller took.
 func (a *Analyzer) Examine(stack *Stack) Evidence {
