@@ -22,8 +22,12 @@ func BenchmarkNoFalseGoVerdict(b *testing.B) {
 		dumps /= 20
 	}
 	for name, start := range map[string]func(*testing.B) *tb.Program{
-		"etcd":     busyEtcd,
-		"restless": func(b *testing.B) *tb.Program { return tb.Start(b, tb.GoBuild{}.Build(b, "restless")) },
+		"etcd": busyEtcd,
+		"restless": func(b *testing.B) *tb.Program {
+			tb.Tool(b, "gcc")
+			return tb.Start(b, tb.GoBuild{Env: []string{"CGO_ENABLED=1"}}.Build(b, "restless"))
+		},
+		"rivals": func(b *testing.B) *tb.Program { return tb.Start(b, tb.GoBuild{}.Build(b, "rivals")) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			target := start(b)

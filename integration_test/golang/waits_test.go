@@ -90,7 +90,7 @@ func TestNoLinesKeepsAFunctionThatWasInlinedIntoItsWrapper(t *testing.T) {
 
 func TestWatchMarksGoroutines(t *testing.T) {
 	t.Parallel()
-	target := tb.Start(t, stripped.Build(t, "restless"), "watched")
+	target := tb.Start(t, stripped.Build(t, "rivals"), "watched")
 	tb.Eventually(t, "the goroutines have started", func() bool { return strings.Contains(tb.Run(t, target.ID()).OK(t), "[chan receive]") })
 	p := tb.Dump(t, "--watch=1s", target.ID())
 	if w := fixtures.GoroutineIn(t, p, "main.park").Watch; w == nil || w.Progress != stack.HasNotRun {
@@ -105,7 +105,7 @@ func TestWatchMarksGoroutines(t *testing.T) {
 
 func TestBusyLocksGiveNoVerdict(t *testing.T) {
 	t.Parallel()
-	target := tb.Start(t, stripped.Build(t, "restless"))
+	target := tb.Start(t, stripped.Build(t, "rivals"))
 	dumps, held := 0, 0
 	tb.Eventually(t, "enough dumps have shown holders", func() bool {
 		s := tb.Snapshot(t, "--goroutines=all", target.ID())
@@ -125,7 +125,7 @@ func TestBusyLocksGiveNoVerdict(t *testing.T) {
 
 func TestAGoroutineHasOneRootInAWallProfile(t *testing.T) {
 	t.Parallel()
-	target := tb.Start(t, stripped.Build(t, "restless"), "watched")
+	target := tb.Start(t, stripped.Build(t, "rivals"), "watched")
 	folded := tb.Run(t, "profile", "--mode=wall", "--duration=1s", "-f", "folded", target.ID()).OK(t)
 	// The main goroutine is always on a thread, and park never is.
 	for function, root := range map[string]string{"main.main": "runtime.main;", "main.park": "", "main.spin": "", "main.repeat": ""} {

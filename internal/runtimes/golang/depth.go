@@ -37,7 +37,7 @@ func (p *plug) withinDepth(found *trace.Walk) *trace.Trace {
 	default:
 		// One frame says how many are left out. If there is room, the next is the call that the program made.
 		first := min(own-min(depth-2, 1), visible-(depth-1))
-		omitted := walk.Step{FoundBy: steps[0].FoundBy, SP: steps[0].SP, Omitted: first}
+		omitted := walk.Step{FoundBy: stack.ByOmission, SP: steps[0].SP, Omitted: first}
 		part.Steps = append([]walk.Step{omitted}, steps[first:first+depth-1]...)
 		if first+depth-1 == visible {
 			part.End = found.End

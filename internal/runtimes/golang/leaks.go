@@ -18,14 +18,10 @@ func (p *plug) Leaks(ctx context.Context, search runtimes.LeakSearch) (copied ui
 		return 0, err
 	}
 	// These goroutines cannot move, so they are read as any others are, while the process runs.
+	p.round = runtimes.Round{Tasks: true}
 	p.onThreads = nil
 	s := newScan(p, current, search.Each)
 	s.read(ctx, leaked)
-	for pass := 0; pass < maxRereads && len(s.moving) > 0; pass++ {
-		s.reread(ctx, pass)
-	}
-	for i := range s.moving {
-		s.giveUp(&s.moving[i])
-	}
+	s.settleMoving(ctx)
 	return copied, ctx.Err()
 }
