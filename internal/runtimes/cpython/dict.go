@@ -28,7 +28,7 @@ func (m *memory) asDict(object uint64) dict {
 func (m *memory) entries(d dict) iter.Seq2[uint64, uint64] {
 	return func(yield func(key, value uint64) bool) {
 		array, stride := m.entryArray(d.keys)
-		for i := range min(m.pointer(d.keys, keysCount), maxItems) {
+		for i := range m.fitting(array, m.pointer(d.keys, keysCount), stride) {
 			// An entry ends with its key and its value.
 			key := m.slot(array, (i+1)*stride-2)
 			value := m.slot(array, (i+1)*stride-1)

@@ -84,6 +84,16 @@ func (m *memory) unsigned(addr, size uint64) uint64 {
 
 func (m *memory) wordAt(addr uint64) uint64 { return m.unsigned(addr, m.word) }
 
+// fitting cuts the length of an array of some words an item to a bound, and to 0
+// if its end is not there, so that a wild length costs nothing.
+func (m *memory) fitting(array, count, stride uint64) uint64 {
+	count = min(count, maxItems)
+	if count == 0 || len(m.rest(array+count*stride*m.word-1)) == 0 {
+		return 0
+	}
+	return count
+}
+
 // slot reads item i of an array of words.
 func (m *memory) slot(array, i uint64) uint64 { return m.wordAt(array + i*m.word) }
 

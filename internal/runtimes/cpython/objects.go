@@ -155,7 +155,7 @@ func (m *memory) items(object uint64) iter.Seq[uint64] {
 		count = m.pointer(object, setMask) + 1
 	}
 	return func(yield func(uint64) bool) {
-		for i := range min(count, maxItems) {
+		for i := range m.fitting(array, count, stride) {
 			if item := m.slot(array, i*stride); item != 0 && !yield(item) {
 				return
 			}
