@@ -168,6 +168,8 @@ func resourceText(r *stack.Resource) string {
 		return plainSleep + " of " + time.Duration(r.DurationNS).String()
 	case stack.WaitSignal:
 		return "a signal"
+	case stack.WaitGIL:
+		return "the GIL"
 	case stack.WaitSysVSemaphore:
 		return "System V semaphore " + strconv.Itoa(r.ID)
 	case stack.WaitSysVQueue:
@@ -261,6 +263,9 @@ func holderLink(kind stack.WaitKind, probable bool) string {
 }
 
 func exitedText(tid int) string {
+	if tid == stack.UnknownThread {
+		return ", held by a thread that has exited or that a fork left behind"
+	}
 	return ", held by LWP " + strconv.Itoa(tid) + ", which has exited"
 }
 
@@ -287,6 +292,8 @@ func partyText(party stack.Party, home int) string {
 	switch {
 	case party.Goroutine != 0:
 		member = "goroutine " + strconv.FormatUint(party.Goroutine, 10)
+	case party.TaskName != "":
+		member = `task "` + party.TaskName + `"`
 	case party.Task != 0:
 		member = "task " + strconv.FormatUint(party.Task, 10)
 	case party.TID == 0, party.TID == party.PID && party.PID != home:
