@@ -84,8 +84,9 @@ func (c *Converter) switched(r *perfevent.Record) {
 // ran takes a sample of a clock with some period.
 func (c *Converter) ran(t *thread, sample *recorder.Sample, period uint64) {
 	t.become(onCPU, c.now)
-	// A timer is never exact, and each CPU has its own.
-	t.credit = min(t.credit, period/8) + period + period/16
+	// Each CPU has its own clock, so a thread that moves gets samples early and
+	// late. What an early one leaves over is kept. No timer is exact, either.
+	t.credit = min(t.credit, period) + period + period/32
 	t.running = sample
 	t.runningGaps = c.fillGaps(t.runningGaps, sample)
 }
