@@ -167,6 +167,10 @@ func TestAnOrdinaryUserIsToldOfKernelTime(t *testing.T) {
 	for _, mode := range []string{"wall", "cpu"} {
 		text := profile("--engine", "perf", "--mode", mode, "--", program, "kernel")
 		tb.WantText(t, text, "Note: perf events have no stacks for the time in the kernel", "; no stack for ")
+		// A rare sample from user mode must not stand for the time around it.
+		if mode == "wall" && !regexp.MustCompile(`\b[2-5]\d\.\d% +\d+  \[not captured]`).MatchString(text) {
+			t.Fatalf("want much of the time of one thread in two without a stack:\n%s", text)
+		}
 	}
 }
 

@@ -18,6 +18,9 @@ import (
 // patience is how long a tick waits for its gaps.
 const patience = time.Second
 
+// firstSampleDue is the longest that a thread runs, on one CPU, before its clock strikes.
+const firstSampleDue = 10 * time.Millisecond
+
 // A state is what a thread is doing, as far as switch records tell.
 type state uint8
 
@@ -34,6 +37,8 @@ type activity struct {
 	since uint64
 	// credit is how much more time on a CPU the latest sample stands for.
 	credit uint64
+	// used is all its time on a CPU so far.
+	used time.Duration
 	// running and asleep are its latest samples of each kind, or nil.
 	running, asleep *recorder.Sample
 	// read is set if asleep is of the present sleep.
@@ -59,6 +64,7 @@ func (a *activity) become(next state, now uint64) {
 func (a *activity) spend(now uint64) {
 	if a.state == onCPU {
 		a.credit -= min(a.credit, now-a.since)
+		a.used += time.Duration(now - a.since)
 	}
 	a.since = now
 }
@@ -160,7 +166,7 @@ func (c *Converter) show(tick *recorder.Tick, t *thread) {
 	case t.state == blocked:
 		t.asleepGaps = c.leaveGap(t.asleepGaps, tick, t, source.Sleeping)
 		return
-	case sample == nil:
+	case sample == nil && (!c.UserOnly || t.used < min(c.Period, firstSampleDue)):
 		t.runningGaps = c.leaveGap(t.runningGaps, tick, t, source.Running)
 		return
 	case c.UserOnly && t.credit == 0:
