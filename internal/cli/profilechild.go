@@ -30,6 +30,7 @@ func (in *invocation) profileChild(stop *interruption, s *sampler.Sampler, to *d
 	if to.stream == os.Stdout && to.format != "text" {
 		stdout = os.Stderr // Its output would spoil ours.
 	}
+	caught := supervise.CatchSignals()
 	child, err := in.startChild(s, stdout)
 	var notStarted *supervise.StartError
 	if errors.As(err, &notStarted) {
@@ -40,7 +41,7 @@ func (in *invocation) profileChild(stop *interruption, s *sampler.Sampler, to *d
 	}
 	stop.child.Store(child)
 	stop.listen()
-	child.PassSignals()
+	child.PassSignals(caught)
 	end := sync.OnceFunc(func() { endChild(stop.ctx, child) })
 	// A signal must end the command even while our output is blocked.
 	defer context.AfterFunc(stop.ctx, end)()

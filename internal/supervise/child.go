@@ -72,9 +72,18 @@ func (c *Child) Hidden() bool {
 	return err != nil && !c.collected
 }
 
-// PassSignals passes on to the command, from now on, the signals that do not end us.
-func (c *Child) PassSignals() {
+// CatchSignals keeps the signals that do not end us, for PassSignals. Call it
+// before a command starts, or one that comes in its first moment is lost.
+func CatchSignals() chan os.Signal {
 	signals := make(chan os.Signal, signalBacklog)
+	ignoredAtStart() // Notify may lose the answer.
+	notify(signals, passing())
+	return signals
+}
+
+// PassSignals passes on to the command what CatchSignals has caught, and will catch.
+func (c *Child) PassSignals(signals chan os.Signal) {
+	// Starting the command has ignored again those that our caller had ignored.
 	notify(signals, passing())
 	go func() {
 		for s := range signals {
