@@ -128,7 +128,7 @@ func TestAGoroutineHasOneRootInAWallProfile(t *testing.T) {
 	target := tb.Start(t, stripped.Build(t, "rivals"), "watched")
 	folded := tb.Run(t, "profile", "--mode=wall", "--duration=1s", "-f", "folded", target.ID()).OK(t)
 	// The main goroutine is always on a thread, and park never is.
-	for function, root := range map[string]string{"main.main": "runtime.main;", "main.park": "", "main.spin": "", "main.repeat": ""} {
+	for function, root := range map[string]string{"main.main;": "runtime.main;", "main.park": "", "main.spin": "", "main.repeat": ""} {
 		seen := false
 		for line := range strings.Lines(folded) {
 			if before, _, found := strings.Cut(line, function); found && !strings.Contains(before, ";main.") {

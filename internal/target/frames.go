@@ -63,6 +63,8 @@ func (s *Session) appendNative(frames []stack.Frame, place *trace.Place, frame s
 	// The innermost frame is where the task stands, and so is never left out.
 	if kind != nil && kind.Tidy != nil && len(frames) > 0 {
 		calls = kind.Tidy(calls, frames[len(frames)-1].Function)
+	} else if kind != nil && kind.Tidy != nil {
+		calls = append(calls[:1:1], kind.Tidy(calls[1:], calls[0].Function)...)
 	}
 	return appendCalls(frames, frame, calls)
 }
