@@ -139,11 +139,16 @@ func BenchmarkGoroutines(b *testing.B) {
 	install := exec.Command("go", "install", "github.com/go-delve/delve/cmd/dlv@"+version[:len(version)-1])
 	install.Env = append(install.Environ(), "GOBIN="+filepath.Dir(dlv))
 	tb.Finish(b, install).OK(b)
-	target := tb.StartAsleep(b, tb.GoBuild{}.Build(b, "throng"), strconv.Itoa(100000))
-	ours, peer := command(tb.Gostack(b), target.ID()), command(dlv, "attach", "--allow-non-terminal-interactive", target.ID())
-	peer.input = "goroutines -t\nexit\nn\n"
-	inTurn(b, target, ours)
-	peer.run(b) // once, since it takes most of a minute
-	compare(b, ours, peer, "dlv")
-	b.ReportMetric(peer.peakMB, "dlv-MB")
+	// In parked they wait on one channel, and in throng on channels, timers and a lock.
+	for _, fixture := range []string{"parked", "throng"} {
+		b.Run(fixture, func(b *testing.B) {
+			target := tb.StartAsleep(b, tb.GoBuild{}.Build(b, fixture), strconv.Itoa(100000))
+			ours, peer := command(tb.Gostack(b), target.ID()), command(dlv, "attach", "--allow-non-terminal-interactive", target.ID())
+			peer.input = "goroutines -t\nexit\nn\n"
+			inTurn(b, target, ours)
+			peer.run(b) // once, since it takes most of a minute
+			compare(b, ours, peer, "dlv")
+			b.ReportMetric(peer.peakMB, "dlv-MB")
+		})
+	}
 }
