@@ -67,7 +67,7 @@ type thread struct {
 
 // New implements runtimes.Plug.
 func New(process runtimes.Process) runtimes.Runtime {
-	p := &plug{process: process, noticed: map[int]bool{}}
+	p := &plug{process: process, noticed: map[int]bool{}, idleThreads: map[int]bool{}}
 	p.waits = sync.OnceValue(p.openWaits)
 	return p
 }
@@ -136,7 +136,7 @@ func (p *plug) Begin(round runtimes.Round) {
 	p.onThreads = nil
 	if round.Tasks {
 		p.onThreads = map[uint64]*onThread{}
-		p.idleThreads = map[int]bool{}
+		clear(p.idleThreads)
 	}
 	// Instant needs it, and must not search for types while the threads are held.
 	if p.explains() && p.view.Load() != nil {

@@ -24,10 +24,8 @@ type origin struct {
 type source uint8
 
 const (
-	// unnamed is no value at all.
-	unnamed source = iota
-	// constant is zero.
-	constant
+	// constant is the number zero. The zero source is no value at all.
+	constant source = iota + 1
 	// entryRegister and entrySlot are what a register or a word of the stack had at the function's start.
 	entryRegister
 	entrySlot
