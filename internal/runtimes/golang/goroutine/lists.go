@@ -45,7 +45,7 @@ func (r *Runtime) scanVariables(base uint64, data []byte, mappings source.Mappin
 		length := r.at(data, at+word)
 		capacity := r.at(data, at+2*word)
 		isSlice := length > 0 && length <= capacity && capacity <= 2*MaxGoroutines
-		if g := r.at(target, 0); isSlice && r.mayBeObject(g, mappings) && r.isG(g) {
+		if g := r.at(target, 0); isSlice && r.mayBeObject(g, mappings) && r.isG(g) && r.isGAt(targets[i].Start+length/2*word, mappings) {
 			r.allgs = append(r.allgs, base+at)
 		}
 		// A thread's g0 points back at the thread.
@@ -68,6 +68,16 @@ func (r *Runtime) mayBeObject(addr uint64, mappings source.Mappings) bool {
 
 // isG tests for a goroutine, whose saved context points back at it.
 func (r *Runtime) isG(addr uint64) bool { return addr != 0 && r.pointer(addr+r.g.self) == addr }
+
+// isGAt tests an element in the middle of a list. On 32-bit ARM the addresses
+// that follow runtime.allgptr are low enough to pass for a length and a capacity.
+func (r *Runtime) isGAt(element uint64, mappings source.Mappings) bool {
+	if !r.mayBeObject(element, mappings) {
+		return false
+	}
+	g := r.pointer(element)
+	return r.mayBeObject(g, mappings) && r.isG(g)
+}
 
 // List returns the addresses of all goroutines, dead ones included.
 func (r *Runtime) List() []uint64 {
