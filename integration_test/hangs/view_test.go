@@ -101,6 +101,28 @@ func TestGoroutineChoosesOneOfAGroup(t *testing.T) {
 	}
 }
 
+func TestAProfileOfNothingChosenIsAnError(t *testing.T) {
+	t.Parallel()
+	pid := fixtures.Sleeper(t).ID()
+	for _, c := range []struct {
+		flags, message string
+		code           int
+	}{
+		{"--thread nowhere", "no thread matches --thread", 1},
+		{"--thread nowhere --mode cpu", "no thread matches --thread", 1},
+		{"--thread nowhere --mode cpu --engine ptrace", "no thread matches --thread", 1},
+		{"--focus nowhere", "no stack is left by --focus", 1},
+		{"--ignore main", "no stack is left by --ignore", 1},
+		// The thread is there, and only sleeps.
+		{"--thread chain --mode cpu", "no samples: ", 0},
+	} {
+		r := tb.Run(t, append(strings.Fields("profile -d 0.3 --no-lines -f folded "+c.flags), pid)...)
+		if r.Code != c.code || r.Stdout != "" || !strings.Contains(r.Stderr, c.message) {
+			t.Errorf("%s: got %+v, want exit code %d and %q", c.flags, r, c.code, c.message)
+		}
+	}
+}
+
 func TestTheHintComesOnceAndOnlyWhereNamesWouldHelp(t *testing.T) {
 	t.Parallel()
 	stripped := tb.Compile(t, "gcc", tb.Fixture("hangs/fullpipe.c"), "-s")

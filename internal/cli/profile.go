@@ -69,7 +69,7 @@ func takeProfile(in *invocation) (int, error) {
 	if err := s.Arm(); err != nil {
 		return exitFailed, err
 	}
-	if err := in.sampleTo(stop.ctx, s, to); err != nil || chosen.failed {
+	if err := in.sampleTo(stop.ctx, s, to, chosen.pids); err != nil || chosen.failed {
 		return exitFailed, err
 	}
 	return exitOK, nil
@@ -78,8 +78,9 @@ func takeProfile(in *invocation) (int, error) {
 // A runFunc takes a profile, as Sampler.Run does.
 type runFunc func(emit func(*stack.Record), flush func(stack.Summary) error) (stack.Summary, error)
 
-// sampleTo takes a profile and writes it.
-func (in *invocation) sampleTo(ctx context.Context, s *sampler.Sampler, to *destination) error {
+// sampleTo takes a profile and writes it. pids are the targets that were running
+// already, so there are none for a command of ours.
+func (in *invocation) sampleTo(ctx context.Context, s *sampler.Sampler, to *destination, pids []int) error {
 	// Two kinds of output on one terminal would garble each other.
 	meter := newProgress(s.Until == 0 && (to.format != "json" || !isTerminal(to.stream)))
 	var samples int
@@ -97,15 +98,17 @@ func (in *invocation) sampleTo(ctx context.Context, s *sampler.Sampler, to *dest
 	if to.format == "json" {
 		record = streamProfile
 	}
+	in.tryThreads(pids)
 	summary, err := record(run, to, meter)
 	if err != nil {
 		return err
 	}
+	in.tryThreads(pids)
 	if to.format != "text" || to.stream != os.Stdout {
 		say(output.Sampling(&summary))
 	}
-	// A thread that had no sample may never have been asked about.
-	if samples > 0 || s.Mode == stack.Wall && summary.Taken > 1 {
+	// A thread of a command may have come and gone without being asked about.
+	if samples > 0 || len(pids) > 0 || s.Mode == stack.Wall && summary.Taken > 1 {
 		if err := sieve.finish(); err != nil {
 			return err
 		}

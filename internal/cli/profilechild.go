@@ -90,7 +90,7 @@ func attach(s *sampler.Sampler, pid int) error {
 func (in *invocation) sampleChild(ctx context.Context, s *sampler.Sampler, to *destination, child *supervise.Child, end func()) int {
 	start := time.Now()
 	code := exitOK
-	if err := in.sampleTo(ctx, s, to); err != nil {
+	if err := in.sampleTo(ctx, s, to, nil); err != nil {
 		say(err.Error())
 		code = exitFailed
 	}

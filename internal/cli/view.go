@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"gostack/internal/explain"
+	"gostack/internal/procfs"
 	"gostack/internal/profile"
 	"gostack/stack"
 )
@@ -61,6 +62,27 @@ func (s *settings) chosenThread() func(tid int, name string) bool {
 			s.view.threadMatched.Store(true)
 		}
 		return chosen
+	}
+}
+
+// tryThreads tries --thread on the threads that some processes have now, until
+// one matches. A profile that samples only running threads never sees the others.
+func (s *settings) tryThreads(pids []int) {
+	chosen := s.chosenThread()
+	if chosen == nil || len(pids) == 0 || s.view.threadMatched.Load() {
+		return
+	}
+	if s.tree {
+		pids = slices.Concat(pids, procfs.Descendants(pids...))
+	}
+	for _, pid := range pids {
+		tids, _ := procfs.Root.Numbers(procfs.Path(pid, "task")) // It has exited.
+		for _, tid := range tids {
+			stat, err := procfs.Root.Stat(procfs.Path(pid, "task/"+strconv.Itoa(tid)+"/stat"))
+			if err == nil && chosen(tid, stat.Name) {
+				return
+			}
+		}
 	}
 }
 
