@@ -71,7 +71,7 @@ func watchingLines(w *stack.Wait, pid int) []string {
 
 func setLines(set *stack.Resource, pid int, indent string) []string {
 	if set.Crowded > 0 {
-		return []string{indent + "its set is not listed: with up to " + count(set.Crowded, "descriptor") + ", that would hold up the process"}
+		return []string{indent + "its set was not read: " + crowdedReason(set)}
 	}
 	members := slices.Clone(set.Watching)
 	slices.SortStableFunc(members, func(a, b stack.Wait) int { return cmp.Compare(roleOf(&a), roleOf(&b)) })
@@ -95,6 +95,11 @@ func setLines(set *stack.Resource, pid int, indent string) []string {
 		lines = append(lines, indent+"watches "+count(others, "more descriptor"))
 	}
 	return lines
+}
+
+// crowdedReason says why an epoll set was not read.
+func crowdedReason(set *stack.Resource) string {
+	return "the process has up to " + count(set.Crowded, "descriptor") + ", and listing so many would hold it up"
 }
 
 // saysMore reports whether a member's own line has more than the line of its wait.
@@ -167,6 +172,8 @@ type census struct {
 	// named has the words for the members that a summary names one by one.
 	named  [len(roleNouns)][]string
 	counts [len(roleNouns)]int
+	// unexamined counts the members that were not looked at, and may have any role.
+	unexamined int
 }
 
 func (c *census) add(set *stack.Resource, pid int) {
@@ -185,7 +192,7 @@ func (c *census) add(set *stack.Resource, pid int) {
 			c.named[r] = append(c.named[r], name)
 		}
 	}
-	c.counts[otherRole] += max(others, 0)
+	c.unexamined += max(others, 0)
 }
 
 // briefName names a member that leads out of the process. It is "" for any other.
@@ -213,10 +220,13 @@ func briefName(member *stack.Wait, pid int) string {
 
 // watchingSummary words a wait's set for one line, listeners first, such as
 // "TCP listener on 127.0.0.1:80, 12 connections, 1 timer". It is escaped, and
-// empty if the wait is nil or its set is not known.
+// empty if the wait is nil or nothing is known of its set.
 func watchingSummary(w *stack.Wait, pid int) string {
 	if w == nil {
 		return ""
+	}
+	if w.Crowded > 0 {
+		return "an epoll set that was not read: " + crowdedReason(&w.Resource)
 	}
 	var c census
 	c.add(&w.Resource, pid)
@@ -236,6 +246,9 @@ func watchingSummary(w *stack.Wait, pid int) string {
 		default:
 			parts = append(parts, count(total, noun))
 		}
+	}
+	if c.unexamined > 0 {
+		parts = append(parts, count(c.unexamined, "descriptor")+" not examined")
 	}
 	return Escape(strings.Join(parts, ", "))
 }

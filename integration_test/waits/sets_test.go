@@ -75,19 +75,19 @@ func TestSetOfAnEventLoopIsListed(t *testing.T) {
 
 func TestLargeSetIsBounded(t *testing.T) {
 	for _, c := range []struct {
-		call  string
-		extra int
-		want  string
+		call          string
+		extra         int
+		want, summary string
 	}{
-		{"epoll", 3000, `watches 2503 more descriptors`},
-		{"poll", 10000, `watches 9503 more descriptors`},
-		{"epoll", 10000, `its set is not listed: with up to \d{5} descriptors, that would hold up the process`},
+		{"epoll", 3000, `watches 2503 more descriptors`, `.*, 2503 descriptors not examined`},
+		{"poll", 10000, `watches 9503 more descriptors`, `.*, 9503 descriptors not examined`},
+		{"epoll", 10000, `its set was not read: the process has up to \d{5} descriptors, and listing so many would hold it up`, `an epoll set that was not read: `},
 	} {
 		t.Run(c.call+strconv.Itoa(c.extra), func(t *testing.T) {
 			t.Parallel()
 			l := startLoop(t, c.call, c.extra)
 			text := tb.Run(t, "--no-lines", l.ID()).OK(t)
-			wantLines(t, text, c.want)
+			wantLines(t, text, c.want, `LWP \d+ .* waits for events on `+c.summary+`.*`)
 			if json := tb.Run(t, "--no-lines", "-f", "json", l.ID()).OK(t); len(text) > 5000 || len(json) > 10000 {
 				t.Errorf("got %d bytes of text and %d of JSON", len(text), len(json))
 			}
