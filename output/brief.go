@@ -68,9 +68,10 @@ func (p *printer) briefTasks(b *explain.BriefStack) {
 		p.countedHeader(title+"s", b.Members, "", first.State)
 	}
 	p.whose(processes)
-	const mostWaits = 3
-	for _, a := range b.Actors[:min(len(b.Actors), mostWaits)] {
-		p.briefWait(a, len(b.Actors) > 1)
+	if len(b.Actors) == 1 {
+		p.taskWait(first.Wait, first.Process.PID)
+	} else {
+		p.briefWaits(b.Actors, len(processes) == 1)
 	}
 	if first.End == stack.NotCaptured {
 		p.note(p.paint(yellow, "not captured"))
@@ -78,14 +79,25 @@ func (p *printer) briefTasks(b *explain.BriefStack) {
 	p.briefFrames("    ", b.Frames)
 }
 
-// briefWait writes what an actor waits for. partOfMore says that others share its stack.
-func (p *printer) briefWait(a *explain.Actor, partOfMore bool) {
-	switch {
-	case a.Wait == nil:
-	case partOfMore:
-		p.note(strconv.Itoa(a.Count()), " of them: waiting for ", Escape(WaitObject(a.Wait, a.Process.PID)))
-	default:
-		p.taskWait(a.Wait, a.Process.PID)
+// briefWaits writes what the first few of those that share a stack wait for. An
+// id names one of them only if all are in one process.
+func (p *printer) briefWaits(actors []*explain.Actor, oneProcess bool) {
+	const mostWaits = 3
+	waiting := slices.DeleteFunc(slices.Clone(actors), func(a *explain.Actor) bool { return a.Wait == nil })
+	for _, a := range waiting[:min(len(waiting), mostWaits)] {
+		var who string
+		switch {
+		case a.Count() != 1 || !oneProcess:
+			who = strconv.Itoa(a.Count()) + " of them"
+		case a.Task != nil:
+			who = taskName(a)
+		default:
+			who = "goroutine " + strconv.FormatUint(a.IDs[0], 10)
+		}
+		p.note(who, ": waiting for ", Escape(WaitObject(a.Wait, a.Process.PID)))
+	}
+	if more := len(waiting) - mostWaits; more > 0 {
+		p.note("and ", count(more, "more such line"), "; leave out --brief to see them")
 	}
 }
 

@@ -199,6 +199,7 @@ func (p *printer) groupedGoroutines(groups [][]owned[stack.Goroutine]) {
 		p.line()
 		p.turnTo(first.process)
 		if len(group) == 1 {
+			// Scripts read this header, so it cannot start with the count.
 			p.goroutine(first.it, p.pid)
 		} else {
 			p.countedHeader("Goroutines", members(group), "", first.it.State)
@@ -221,9 +222,14 @@ func (p *printer) groupedTasks(groups [][]owned[stack.TaskGroup]) {
 		first := group[0]
 		p.line()
 		p.turnTo(first.process)
-		if len(group) == 1 {
+		switch {
+		case members(group) == 1:
 			p.tasks(first.it, p.pid)
-		} else {
+		case len(group) == 1:
+			p.countedHeader("Tasks", members(group), taskNames(first.it), first.it.State)
+			p.taskWait(first.it.Wait, p.pid)
+			p.taskStack(first.it.Frames, first.it.End, first.it.Note)
+		default:
 			p.countedHeader("Tasks", members(group), "", first.it.State)
 			p.taskStack(first.it.Frames, first.it.End, first.it.Note)
 		}
