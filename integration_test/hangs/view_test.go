@@ -143,7 +143,12 @@ func TestTheDemoShowsItsAnswerOnOneScreen(t *testing.T) {
 	t.Parallel()
 	const source = "../../internal/cli/demo/demo.go"
 	text := tb.Run(t, "demo").OK(t)
-	tb.WantText(t, text, fmt.Sprintf("at demo.transfer (demo.go:%d)", tb.Line(t, source, "\tto.Lock()")))
+	_, summary, _ := strings.Cut(text, "\nSummary of ")
+	party := fmt.Sprintf(` +goroutine \d+ at demo.transfer \(demo.go:%d\) .*, probably held by goroutine \d+\n`, tb.Line(t, source, "\tto.Lock()"))
+	verdict := regexp.MustCompile(`Likely deadlock in process \d+ "bank":\n` + party + party)
+	if strings.Count(text, "\nLikely deadlock: ") != 1 || !verdict.MatchString(summary) {
+		t.Errorf("want the verdict at the top and in the summary:\n%s", text)
+	}
 	if lines := strings.Count(text, "\n"); lines > screen {
 		t.Errorf("it has %d lines:\n%s", lines, text)
 	}
