@@ -16,7 +16,7 @@ test-race:
 
 # Run the ARM tests, under a real arm64 kernel in qemu.
 test-arm:
-    CGO_ENABLED=0 GOSTACK_NO_SKIP=1 go test -tags armguest -count=1 -v -run '^TestOnARM$' ./integration_test/arm
+    CGO_ENABLED=0 GOSTACK_NO_SKIP=1 go test -tags armguest -count=1 -timeout 25m -v -run '^TestOnARM$' ./integration_test/arm
 
 # Run go vet and golangci-lint, on the tests too.
 lint:

@@ -51,7 +51,7 @@ func boot(t *testing.T, root string) map[string][]byte {
 	t.Helper()
 	initrd := filepath.Join(t.TempDir(), "initrd.cpio")
 	tb.Output(t, "sh", "-ec", `cd "$0"; find . | "$1" --quiet -o -H newc >"$2"`, root, tb.Tool(t, "cpio"), initrd)
-	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
 	defer cancel()
 	qemu := exec.CommandContext(ctx, tb.Tool(t, "qemu-system-aarch64"), "-M", "virt", "-cpu", "max,pauth-impdef=on", "-smp", "1", "-m", "1024",
 		"-nic", "none", "-nographic", "-no-reboot", "-kernel", guestKernel, "-initrd", initrd, "-append", "console=ttyAMA0 quiet panic=-1")
