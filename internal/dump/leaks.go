@@ -77,15 +77,17 @@ func (r *reading) findLeaks(ctx context.Context) {
 	found := leaks{waits: map[*taskGroup]*leakedWait{}}
 	var search *stack.LeakSearch
 	var err error
-	open := r.use(func() {
+	openErr := r.use(func() {
 		search, err = r.target.Leaks(ctx, copyLimit(), found.add)
 	})
 	r.collectNotes()
 	switch {
 	case ctx.Err() != nil:
 		return
-	case !open:
+	case hasEnded(openErr):
 		r.note(noVerdict + "it has ended")
+	case openErr != nil:
+		r.note(noVerdict + openErr.Error())
 	case err != nil:
 		r.note(noVerdict + err.Error())
 		found = leaks{}

@@ -22,6 +22,8 @@ type reading struct {
 	// suspends is set if the process must not keep descriptors open between the steps.
 	suspends bool
 	target   *target.Target
+	// watchErr is the first reason why --watch could not look at the process.
+	watchErr error
 
 	// The dump's lock guards the rest.
 	header  stack.Process
@@ -190,17 +192,22 @@ func (r *reading) finish(ctx context.Context, err error) {
 	}
 }
 
-// use runs part of a later step with the process open. It returns false if the
-// process cannot be opened again, which means that its image has ended.
-func (r *reading) use(work func()) bool {
+// use runs part of a later step with the process open. It returns an error,
+// and runs nothing, if the process cannot be opened again.
+func (r *reading) use(work func()) error {
 	if r.suspends {
-		if r.kernel().Resume() != nil {
-			return false
+		if err := r.kernel().Resume(); err != nil {
+			return err
 		}
 		defer r.kernel().Suspend()
 	}
 	work()
-	return true
+	return nil
+}
+
+// hasEnded tells the end of an image from a failure to look at it, as for want of descriptors.
+func hasEnded(err error) bool {
+	return errors.Is(err, source.ErrGone) || errors.Is(err, source.ErrReplaced)
 }
 
 func (r *reading) hasStacks() bool {

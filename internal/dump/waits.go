@@ -35,12 +35,15 @@ func (d *dump) explainWaits(ctx context.Context) {
 func (r *reading) describeWaits(analysis *waits.Analysis, view *kernel.Kernel) {
 	threads := r.present()
 	p := r.target.WaitingProcess(r.header.PID, r.header.Name)
-	alive := r.use(func() {
+	err := r.use(func() {
 		for _, t := range threads {
 			p.Threads = append(p.Threads, r.target.WaitingThread(t.Thread))
 		}
 	})
-	if !alive {
+	if err != nil {
+		if !hasEnded(err) {
+			r.note("its waits could not be read: " + err.Error())
+		}
 		return
 	}
 	groups := r.tasks.waiting(p)
@@ -105,7 +108,7 @@ func (r *reading) openOnDemand(p *waits.Process, view *kernel.Kernel) {
 	p.Symbol = func(addr uint64) (string, uint64) {
 		v, asked := known[addr]
 		if !asked {
-			r.use(func() { v.name, v.offset = symbol(addr) })
+			_ = r.use(func() { v.name, v.offset = symbol(addr) }) // The wait then shows a bare address.
 			known[addr] = v
 		}
 		return v.name, v.offset
@@ -126,7 +129,7 @@ func (r *reading) lookingOnDemand(w *waits.RuntimeWait) *waits.RuntimeWait {
 	}
 	wrapped := *w
 	wrapped.Unmoved = func() (unmoved bool) {
-		r.use(func() { unmoved = w.Unmoved() })
+		_ = r.use(func() { unmoved = w.Unmoved() }) // What cannot be seen is not confirmed.
 		return unmoved
 	}
 	return &wrapped

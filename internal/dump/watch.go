@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gostack/internal/procfs"
 	"gostack/internal/runtimes"
 	"gostack/internal/source"
 	"gostack/internal/source/gauges"
@@ -69,7 +71,7 @@ func (r *reading) startWatching() []*watched {
 	for _, t := range r.present() {
 		threads = append(threads, &watched{thread: t, progress: stack.HasNotRun, runs: t.Runs})
 	}
-	r.use(func() {
+	r.watchErr = r.use(func() {
 		for _, w := range threads {
 			r.takeBaseline(w)
 		}
@@ -99,18 +101,14 @@ func (r *reading) lookAgain(ctx context.Context, threads []*watched) {
 	if len(threads) == 0 {
 		return
 	}
-	alive := r.use(func() {
+	err := r.use(func() {
 		r.recapture(ctx, r.thoseThatRan(threads))
 		for _, watcher := range r.tasks.watchers() {
 			watcher.Look(ctx)
 		}
 		r.collectNotes()
 	})
-	if !alive {
-		for _, w := range threads {
-			w.progress = stack.Exited
-		}
-	}
+	r.watchErr = cmp.Or(r.watchErr, err)
 }
 
 // thoseThatRan returns the threads that have run since the last look, and are not yet known to move.
@@ -118,8 +116,12 @@ func (r *reading) thoseThatRan(threads []*watched) []*watched {
 	var ran []*watched
 	for _, w := range threads {
 		now, err := r.kernel().Proc().Tasks.Schedstat(w.TID)
-		if err != nil {
+		if procfs.Gone(err) {
 			w.progress = stack.Exited
+			continue
+		}
+		if err != nil {
+			r.watchErr = cmp.Or(r.watchErr, err)
 			continue
 		}
 		w.endNS = now.RunNS
@@ -162,18 +164,27 @@ func (r *reading) recapture(ctx context.Context, threads []*watched) {
 
 // stopWatching records the outcome. whole is false if the deadline cut the watch short.
 func (r *reading) stopWatching(threads []*watched, elapsed time.Duration, whole bool) {
+	judged := r.Watch > 0 && whole
+	ended := hasEnded(r.watchErr)
+	if judged && r.watchErr != nil && !ended {
+		r.note("it could not be watched: " + r.watchErr.Error())
+		judged = false
+	}
 	for _, w := range threads {
+		if ended {
+			w.progress = stack.Exited
+		}
 		counters := w.counter.Read()
 		w.counter.Close()
 		share := float64(w.endNS-min(w.startNS, w.endNS)) / float64(elapsed)
 		r.update(func() {
 			w.counters = counters
-			if r.Watch > 0 && whole {
+			if judged {
 				w.watch = &stack.Watch{Progress: w.progress, CPU: math.Floor(min(share, 1)*1000) / 1000}
 			}
 		})
 	}
-	if r.Watch > 0 && whole {
+	if judged {
 		r.update(r.markTasks)
 	}
 }
@@ -216,6 +227,9 @@ func (r *reading) markTasks() {
 }
 
 func (r *reading) progressOf(g *taskGroup, m member) stack.Progress {
+	if hasEnded(r.watchErr) {
+		return stack.Exited
+	}
 	progress := g.watcher.Progress(m.id)
 	// A runtime does not see what a task does inside a system call, or in C.
 	if t := r.threads[m.tid]; g.inKernel && progress == stack.HasNotRun && t != nil && t.watch != nil {
