@@ -42,7 +42,7 @@ func cgroups(membership, controller string, mounts []mount) []cgroup {
 			continue
 		}
 		i := slices.IndexFunc(mounts, func(m mount) bool {
-			if !strings.HasPrefix(fields[2], m.root) {
+			if !strings.HasPrefix(fields[2]+"/", strings.TrimSuffix(m.root, "/")+"/") {
 				return false
 			}
 			return unified && m.system == "cgroup2" || !unified && m.system == "cgroup" && slices.Contains(m.options, controller)
@@ -66,8 +66,9 @@ func frozen(process procfs.Dir) bool {
 }
 
 // Limits says, as notes, whether a process's cgroups are holding it back.
-func Limits(process procfs.Dir) []string {
-	membership := process.Text("cgroup")
+func Limits(process procfs.Dir) []string { return limits(process.Text("cgroup"), ownMounts()) }
+
+func limits(membership string, mounts []mount) []string {
 	var notes []string
 	for _, limit := range []struct {
 		controller string
@@ -77,7 +78,7 @@ func Limits(process procfs.Dir) []string {
 		{"cpu", cgroup.throttled},
 		{"memory", cgroup.shortOfMemory},
 	} {
-		for _, c := range cgroups(membership, limit.controller, ownMounts()) {
+		for _, c := range cgroups(membership, limit.controller, mounts) {
 			if note, limiting := limit.check(c); limiting {
 				notes = append(notes, "its cgroup "+c.name+" "+note)
 				break
@@ -102,13 +103,17 @@ func (c cgroup) throttled() (note string, limiting bool) {
 	return fmt.Sprintf("has been throttled by its CPU limit in %d of %d periods", throttled, periods), true
 }
 
-// memoryLimit returns 0 if the group has none.
+// memoryLimit returns the lowest of the group's limits, or 0 if it has none.
 func (c cgroup) memoryLimit() uint64 {
 	const unlimited = 1 << 60
-	if limit := c.number("memory.high", "memory.max", "memory.limit_in_bytes"); limit < unlimited {
-		return limit
+	var lowest uint64
+	for _, file := range []string{"memory.high", "memory.max", "memory.limit_in_bytes"} {
+		limit := c.number(file)
+		if limit != 0 && limit < unlimited && (lowest == 0 || limit < lowest) {
+			lowest = limit
+		}
 	}
-	return 0
+	return lowest
 }
 
 // memoryUsed leaves out page cache, which fills any limit and is given up without harm.
