@@ -141,7 +141,8 @@ func TestProfileShowsASleeperOnlyInWallModeAndNeverWakesIt(t *testing.T) {
 	defer tasks.Close()
 	runs := func() (sum uint64) {
 		for tid := range tb.States(p.PID) {
-			if times, _ := tasks.Schedstat(tid); tasks.Text(strconv.Itoa(tid)+"/comm") == "sleeper" {
+			times, _ := tasks.Schedstat(tid)
+			if tasks.Text(strconv.Itoa(tid)+"/comm") == "sleeper" {
 				sum += times.Runs
 			}
 		}
@@ -324,7 +325,7 @@ func TestProfileInterruptedWritesItsFile(t *testing.T) {
 func TestProfileOfACommandKeepsItsOutputAndExit(t *testing.T) {
 	const script = `echo out; echo err >&2; i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done; sleep 0.3; exit 7`
 	text := tb.Run(t, "profile", "--tree", "--rate", "500", "--", "sh", "-c", script)
-	tb.WantText(t, text.Stdout, "out\nProfile of ", `"sleep"`, "command: sleep 0.3", "Hottest functions")
+	tb.WantText(t, text.Stdout, "out\nProfile of ", "Hottest functions")
 	tb.WantText(t, text.Stderr, "err\n")
 	lines := tb.Run(t, "profile", "-f", "json", "--", "sh", "-c", script)
 	tb.WantText(t, lines.Stderr, "out\nerr\n")
@@ -339,6 +340,18 @@ func TestProfileOfACommandKeepsItsOutputAndExit(t *testing.T) {
 			t.Errorf("%q: exit code %d, want %d\n%s", args, r.Code, want, r.Stderr)
 		}
 	}
+}
+
+func TestProfileOfACommandFollowsItsChildren(t *testing.T) {
+	// The child stays until it has been seen, however late the ticks are.
+	r := startRecording(t, "--tree", "--", "sh", "-c", "head -n 1; exit 0")
+	tb.Eventually(t, "the child is sampled", func() bool {
+		_, after, _ := strings.Cut(r.text(), `["head","-n","1"]`)
+		return strings.Contains(after, `{"tick"`)
+	})
+	r.Send("")
+	tb.Check(t, r.Cmd.Wait())
+	tb.WantText(t, r.report(), `"head"`, "command: head -n 1")
 }
 
 func TestProfileSamplersAndTags(t *testing.T) {

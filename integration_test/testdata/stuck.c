@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 pthread_mutex_t left = PTHREAD_MUTEX_INITIALIZER, right = PTHREAD_MUTEX_INITIALIZER, crowded[4];
@@ -170,7 +171,18 @@ static void every_wait(void) {
 }
 
 KEEP void *spinning(void *unused) { for (;;) AFTER; }
+#ifdef __x86_64__
+// It makes the call itself, so that its stack is the same awake as asleep.
+KEEP void *ticking(void *unused) {
+    static const struct timespec tick = {.tv_nsec = 50000000};
+    for (;;) {
+        long call = SYS_nanosleep;
+        __asm__ volatile("syscall" : "+a"(call) : "D"(&tick), "S"(0L) : "rcx", "r11", "memory");
+    }
+}
+#else
 KEEP void *ticking(void *unused) { for (;;) usleep(50000); }
+#endif
 KEEP void descend(int left) { if (left) descend(left - 1); else usleep(10000); AFTER; }
 KEEP void *wandering(void *unused) { for (int i = 0;; i++) descend(i % 1000); }
 

@@ -15,16 +15,21 @@ import (
 
 func TestWatchTellsStuckFromSlow(t *testing.T) {
 	target := tb.Start(t, stuck(t, "-m64"), "watch")
-	tb.AwaitAsleep(t, target.PID, 1)
-	want := map[string]stack.Progress{"stuck": stack.HasNotRun, "spinning": stack.SameStack, "ticking": stack.SameStack, "wandering": stack.Moving}
-	// The ticking thread is seldom caught awake, and then it is rightly moving.
-	tb.Eventually(t, "the threads are told apart", func() bool {
-		p := tb.Dump(t, "--watch", "0.4", target.ID())
-		if main := p.Threads[0].Watch; main.Progress != stack.HasNotRun || main.CPU != 0 || tb.Thread(t, p, "spinning").Watch.CPU == 0 {
-			t.Fatalf("got %+v and %+v", main, tb.Thread(t, p, "spinning").Watch)
-		}
-		return !slices.ContainsFunc(p.Threads, func(thread *stack.Thread) bool { return thread.Watch.Progress != want[thread.Name] })
+	tb.Eventually(t, "every thread is in its own function", func() bool {
+		p := tb.Dump(t, target.ID())
+		starting := func(thread *stack.Thread) bool { return !tb.HasChain(thread.Frames, thread.Name) }
+		return len(p.Threads) == 4 && p.Threads[0].State == "sleeping" && !slices.ContainsFunc(p.Threads[1:], starting)
 	})
+	want := map[string]stack.Progress{"stuck": stack.HasNotRun, "spinning": stack.SameStack, "ticking": stack.SameStack, "wandering": stack.Moving}
+	p := tb.Dump(t, "--watch", "1", target.ID())
+	for name, progress := range want {
+		if got := tb.Thread(t, p, name).Watch.Progress; got != progress {
+			t.Errorf("%s: got %q, want %q", name, got, progress)
+		}
+	}
+	if idle, busy := tb.Thread(t, p, "stuck").Watch.CPU, tb.Thread(t, p, "spinning").Watch.CPU; idle != 0 || busy == 0 {
+		t.Errorf("the stuck thread used %v of a CPU, and the spinning one %v", idle, busy)
+	}
 	tb.WantText(t, tb.Run(t, "--watch", "100ms", target.ID()).OK(t), "\nWatched for 100ms: ", "\n    has not run (0.0% CPU)\n")
 }
 

@@ -104,9 +104,12 @@ func NeedRoot(t testing.TB) {
 	}
 }
 
-// Root returns the top directory of the source.
+// Root returns the top directory of the source. It panics if the working directory is gone.
 func Root() string {
-	dir, _ := os.Getwd()
+	dir, err := os.Getwd()
+	if err != nil {
+		panic("cannot find the source from the working directory: " + err.Error())
+	}
 	for ; dir != "/"; dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "Justfile")); err == nil {
 			break
