@@ -44,7 +44,8 @@ func situation(g *explain.Group) string {
 	if g.Place.Frame != nil && !g.Bystander {
 		text += whereabouts(&g.Place)
 	}
-	switch depth := strconv.Itoa(g.Place.Depth); {
+	depth := strconv.Itoa(g.Place.Depth)
+	switch {
 	case g.Place.Depth == 0 || g.Bystander:
 	case g.End == stack.Complete:
 		text += " (recursive, " + depth + " frames)"

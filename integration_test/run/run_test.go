@@ -130,7 +130,8 @@ func TestFloodIsRelayedWholeAndInOrder(t *testing.T) {
 	for i := range 2000 {
 		fmt.Fprintf(&want, "out %d\nerr %[1]d\n", i)
 	}
-	if want.Write(make([]byte, 20000000)); got != want.String() {
+	want.Write(make([]byte, 20000000))
+	if got != want.String() {
 		t.Fatalf("got %d bytes, want %d in order", len(got), want.Len())
 	}
 	endless := exec.Command(tb.Gostack(t), "run", "--idle", "100", "--timeout", "0.5", "--", "yes")

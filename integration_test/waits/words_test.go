@@ -14,7 +14,8 @@ import (
 func TestLibcsDebugFileIsHidden(t *testing.T) {
 	t.Parallel()
 	frames := tb.Thread(t, tb.Dump(t, tb.StartAsleep(t, stuck(t, "-m64"), "mutexes").ID()), "one").Frames
-	if tb.WantChain(t, frames, "left_first"); tb.HasChain(frames, "start_thread") {
+	tb.WantChain(t, frames, "left_first")
+	if tb.HasChain(frames, "start_thread") {
 		t.Fatalf("libc's inner functions have names: %q", tb.Functions(frames))
 	}
 }

@@ -239,7 +239,8 @@ func (j *job) cancel(s unix.Signal) {
 // the job needs no dump of its own.
 func (j *job) handleAfterDump(signals []os.Signal) {
 	for _, s := range signals {
-		if number, _ := s.(unix.Signal); cancels(s) && j.cancelledBy == 0 {
+		number, _ := s.(unix.Signal)
+		if cancels(s) && j.cancelledBy == 0 {
 			j.cancel(number)
 		}
 		j.handle(s)

@@ -92,7 +92,8 @@ func TestBasisHasAllThatCouldEndTheCycle(t *testing.T) {
 	for _, actor := range parse("1 any 9; 9 via 2 3; 2 any 1; 3 any 4; 4 lost 7; 5 any 1").Deadlocks()[0].Basis {
 		tids = append(tids, actor.TID)
 	}
-	if slices.Sort(tids); !slices.Equal(tids, []int{1, 2, 3, 4, 9}) {
+	slices.Sort(tids)
+	if !slices.Equal(tids, []int{1, 2, 3, 4, 9}) {
 		t.Fatalf("got %v", tids)
 	}
 }

@@ -166,7 +166,8 @@ func (a *Analysis) checkSelfHolders(p *Process, patience time.Duration) {
 		cases = append(cases, []*claim{{process: p, thread: t, doubt: t.wait.doubted()}})
 	}
 	for i, confirmed := range a.confirm(cases, patience) {
-		if w := cases[i][0].thread.wait; !confirmed {
+		if !confirmed {
+			w := cases[i][0].thread.wait
 			w.Holders = nil
 			w.exclusive = false
 		}

@@ -150,7 +150,8 @@ func (u *unit) text(v value, source []byte) string {
 		return decode.String(u.owner.lineStr(), v.number)
 	case formStrx, formStrx1, formStrx2, formStrx3, formStrx4, formGNUStrIndex:
 		c := decode.At(u.owner.strOffsets(), u.strOffsetsBase+v.number*uint64(u.offsetSize))
-		if offset := c.Uint(u.offsetSize); !c.Failed {
+		offset := c.Uint(u.offsetSize)
+		if !c.Failed {
 			return decode.String(u.owner.str(), offset)
 		}
 	case formStrpSup, formGNUStrpAlt:

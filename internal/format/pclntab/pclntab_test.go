@@ -60,7 +60,8 @@ func FuzzTable(f *testing.F) {
 		}
 		addr := table.entry(int(function)%table.count) + uint64(offset%64)
 		if fn, ok := table.Find(addr); ok {
-			if fn.Row(addr); len(fn.Calls(addr)) > maxInlined+1 {
+			fn.Row(addr)
+			if len(fn.Calls(addr)) > maxInlined+1 {
 				t.Fatal("too many calls")
 			}
 		}

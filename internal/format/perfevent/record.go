@@ -166,7 +166,8 @@ func decodeBody(body []byte, misc uint64, r *Record) (whole bool) {
 		r.ParentPID = id(&c)
 		r.TID = id(&c)
 		r.ParentTID = id(&c)
-		if time := c.Uint(8); r.Time == 0 {
+		time := c.Uint(8)
+		if r.Time == 0 {
 			r.Time = time
 		}
 		r.Listed = misc&unix.PERF_RECORD_MISC_FORK_EXEC != 0

@@ -49,7 +49,8 @@ func TestABrokenArrayIsRefused(t *testing.T) {
 		"another layout":               {arrayAt: firstAt},
 	} {
 		mem := fakeArray(changes)
-		if got := (&shell{}).elements(mem, variable{value: arrayAt}, maxCalls); !mem.failed {
+		got := (&shell{}).elements(mem, variable{value: arrayAt}, maxCalls)
+		if !mem.failed {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}

@@ -45,7 +45,8 @@ func (r reader) message(e exception) (text string, cut bool) {
 		return r.Text(r.Word(e.object), r.Word(e.object+r.WordSize()))
 	case integer:
 		value := decode.At(r.Bytes(e.object, 4), 0)
-		if n := value.Int(4); !value.Failed {
+		n := value.Int(4)
+		if !value.Failed {
 			return strconv.FormatInt(n, 10), false
 		}
 		return "", false

@@ -3,7 +3,6 @@ package kernel
 import (
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -58,8 +57,7 @@ func madeByAnother(d waits.Descriptor) bool {
 }
 
 var mayTraceAll = sync.OnceValue(func() bool {
-	effective, _ := strconv.ParseUint(procfs.Fields(procfs.Root.Text("/proc/self/status")).Get("CapEff"), 16, 64)
-	return effective&(1<<unix.CAP_SYS_PTRACE) != 0
+	return procfs.Fields(procfs.Root.Text("/proc/self/status")).Capable(unix.CAP_SYS_PTRACE)
 })
 
 // hidesProcesses reports whether /proc leaves some processes out of its list,
