@@ -115,9 +115,9 @@ func (a *Analyzer) identify(target uint64) callee {
 	return c
 }
 
-// A survey says which ways a function's own code works on locks. It is much
-// cheaper than an analysis.
-type survey struct{ locks, unlocks bool }
+// A survey says which ways a function's own code works on locks, and whether it
+// lets other goroutines go on. It is much cheaper than an analysis.
+type survey struct{ locks, unlocks, sharesWork bool }
 
 // onlyUnlocks reports whether the function releases locks that others took.
 func (s survey) onlyUnlocks() bool { return s.unlocks && !s.locks }
@@ -135,6 +135,7 @@ func (a *Analyzer) survey(fn pclntab.Func) survey {
 		effect := a.calleeAt(fn, site, target).effect
 		s.locks = s.locks || effect == locks || effect == triesLock
 		s.unlocks = s.unlocks || effect == unlocks
+		s.sharesWork = s.sharesWork || effect == sharesWork
 	}
 	a.surveys[fn.Start] = s
 	return s

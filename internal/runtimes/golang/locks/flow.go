@@ -89,12 +89,14 @@ func (f *function) flow() (settled bool) {
 		for _, b := range f.blocks {
 			b.in = f.enter(b)
 			b.out = b.in.clone()
+			b.unlocked = nil
 			for i := range b.code {
 				if in := &b.code[i]; in.callee.effect == unlocks {
-					f.unlocked = append(f.unlocked, f.lockOf(b.out, in))
+					b.unlocked = append(b.unlocked, f.lockOf(b.out, in))
 				}
 				f.execute(b.out, &b.code[i])
 			}
+			f.unlocked = append(f.unlocked, b.unlocked...)
 		}
 		settled = !f.widenLoops()
 	}
@@ -253,6 +255,8 @@ type facts struct {
 	slots    map[int64]value
 	held     []hold
 	released []release
+	// toUnlock are the locks that the function may yet unlock, apart from deferred calls.
+	toUnlock []lock
 	// locking is set inside a call of Lock, for the wanted lock.
 	locking bool
 	wanted  value
@@ -288,7 +292,7 @@ func (f *function) factsAt(at position) *facts {
 		for i := range index {
 			f.execute(s, &b.code[i])
 		}
-		known := &facts{function: f}
+		known := &facts{function: f, toUnlock: unlockedFrom(b)}
 		if in := &b.code[index]; !at.exact {
 			known.indirect = !in.Direct
 			known.locking = in.callee.effect == locks

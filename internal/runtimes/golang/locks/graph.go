@@ -28,6 +28,8 @@ type block struct {
 	// in and out are the states at its two ends, and varying is what a loop that starts here changes.
 	in, out *state
 	varying varying
+	// unlocked are the locks that its code unlocks.
+	unlocked []lock
 }
 
 // decode returns a function's instructions, as far as they can be read.
@@ -137,6 +139,22 @@ func ordered(entry *block) []*block {
 		b.order = i + 1
 	}
 	return order
+}
+
+// unlockedFrom returns the locks that a block unlocks, or any that it leads to.
+func unlockedFrom(start *block) []lock {
+	var all []lock
+	seen := map[*block]bool{start: true}
+	for open := []*block{start}; len(open) > 0; open = open[1:] {
+		all = append(all, open[0].unlocked...)
+		for _, next := range open[0].next {
+			if !seen[next] {
+				seen[next] = true
+				open = append(open, next)
+			}
+		}
+	}
+	return all
 }
 
 // findSlowPath gives a block with the slow call of an inlined method to the

@@ -164,12 +164,16 @@ func (f *frame) release(e *Evidence) {
 
 // take adds what the frame of a step holds.
 func (f *frame) take(e *Evidence, step int) {
-	taken := map[uint64]bool{}
+	taken := map[uint64]hold{}
 	for _, h := range f.held {
 		addr, known := f.resolve(h.value)
-		if known && !f.mayHaveReleased(addr, true) && !f.mayHaveRunDeferred(h.lock) {
+		if !known || f.mayHaveReleased(addr, true) || f.mayHaveRunDeferred(h.lock) {
+			continue
+		}
+		taken[addr] = h
+		// A function that has shared its work, and will not unlock, has left that to another.
+		if !h.shared || f.willUnlock(h.lock, addr) {
 			e.Holds = append(e.Holds, Claim{Lock: addr, Reads: h.reads, Shaky: h.shared})
-			taken[addr] = true
 		}
 	}
 	for _, d := range f.stack.Deferred {
@@ -179,11 +183,28 @@ func (f *frame) take(e *Evidence, step int) {
 		for _, c := range f.unlockedBy(d.Closure) {
 			// A function may defer the Unlock before it calls Lock.
 			stillLocking := f.locking && c.Lock == f.stack.Wanted && !d.Repeated
-			if taken[c.Lock] || !stillLocking && !f.mayHaveReleased(c.Lock, false) {
+			h, isTaken := taken[c.Lock]
+			// The deferred call may be meant for a second Lock, unless that has an Unlock of its own.
+			c.Shaky = h.shared && !slices.ContainsFunc(f.stack.Steps[:step], f.pairsItsLocks)
+			if isTaken || !stillLocking && !f.mayHaveReleased(c.Lock, false) {
 				e.Holds = append(e.Holds, c)
 			}
 		}
 	}
+}
+
+// willUnlock reports whether the code ahead of the frame may unlock a lock, which is at an address.
+func (f *frame) willUnlock(l lock, addr uint64) bool {
+	return slices.ContainsFunc(f.toUnlock, func(other lock) bool {
+		at, known := f.resolve(other.value)
+		return other == l || known && at == addr
+	})
+}
+
+// pairsItsLocks reports whether the function of a step locks, and may also unlock.
+func (a *Analyzer) pairsItsLocks(step walk.Step) bool {
+	fn, found := a.find(step.PC - 1)
+	return found && a.survey(fn).locks && (a.survey(fn).unlocks || fn.Defers())
 }
 
 // mayHaveReleased reports whether the frame's latest call on a lock may have

@@ -79,29 +79,32 @@ func (f *function) execute(s *state, in *instruction) {
 	if in.Flow != machine.FlowCall || in.callee.effect == keepsRegisters {
 		return
 	}
-	switch in.callee.effect {
-	case locks, unlocks:
+	if in.callee.effect == locks || in.callee.effect == unlocks {
 		s.operate(in.callee.effect, f.lockOf(s, in))
-	case sharesWork:
-		for i := range s.held {
-			s.held[i].shared = true
-		}
-	default:
-		if f.callsUnlocker(in) {
-			s.addRelease(release{foreign: true})
-		}
+	} else if f.surveyOfCallee(in).onlyUnlocks() {
+		// The helper releases some lock for its caller.
+		s.addRelease(release{foreign: true})
 	}
 	f.call(s, in)
 }
 
-// callsUnlocker reports whether a call is of a helper that releases some lock for its caller.
-func (f *function) callsUnlocker(in *instruction) bool {
+// surveyOfCallee is empty for a call through a pointer, or into the runtime.
+func (f *function) surveyOfCallee(in *instruction) survey {
 	callee, found := f.analyzer.find(in.Target)
-	return in.Direct && found && f.analyzer.survey(callee).onlyUnlocks()
+	if !in.Direct || !found {
+		return survey{}
+	}
+	return f.analyzer.survey(callee)
 }
 
-// call forgets what a callee may change: the registers, and its own arguments.
+// call forgets what a callee may change: the registers, and its own
+// arguments. It also notes a callee that may hand the locks on.
 func (f *function) call(s *state, in *instruction) {
+	if len(s.held) > 0 && (in.callee.effect == sharesWork || f.surveyOfCallee(in).sharesWork) {
+		for i := range s.held {
+			s.held[i].shared = true
+		}
+	}
 	machine := f.analyzer.reader.Arch
 	for reg := range arch.Reg(len(s.registers)) {
 		if reg != machine.SP {
