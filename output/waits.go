@@ -220,6 +220,8 @@ func descriptorText(r *stack.Resource) string {
 func socketText(r *stack.Resource) string {
 	noun := strings.TrimSpace(r.Protocol + " socket")
 	switch {
+	case r.Remote != "" && r.Local == "":
+		return "a " + noun + " to " + r.Remote
 	case r.Remote != "":
 		return noun + " from " + r.Local + " to " + r.Remote
 	case r.Local != "":

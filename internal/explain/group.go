@@ -7,6 +7,8 @@ import "gostack/stack"
 type Group struct {
 	// Actor is the first of them.
 	*Actor
+	// Wait is the first one's, but counts no more objects than there are members.
+	Wait *stack.Wait
 	// Members counts the threads, goroutines or tasks, and Processes those they are in.
 	Members, Processes int
 	// Objects counts the different things that they wait for.
@@ -165,6 +167,24 @@ func (g *Group) add(a *Actor) {
 		g.objects[object] = true
 		g.Objects++
 	}
+	g.Wait = waitOfSome(g.Actor.Wait, g.Members)
+}
+
+// waitOfSome returns the wait of some goroutines or tasks, from that of a group
+// which may have had more. It is nil if that says nothing of a single one.
+func waitOfSome(whole *stack.Wait, members int) *stack.Wait {
+	if whole == nil || whole.Objects <= members {
+		return whole
+	}
+	needsNoIdentity := whole.Type != "" || whole.Kind == stack.WaitSelect || whole.Kind == stack.WaitSocket && whole.Remote != ""
+	if members == 1 && !needsNoIdentity {
+		return nil
+	}
+	part := *whole
+	part.Objects = members
+	// A saved dump has the words for the whole group.
+	part.Object = ""
+	return &part
 }
 
 // threadName returns the name of an actor's thread, unless that is only the process's.
