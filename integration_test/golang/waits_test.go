@@ -62,9 +62,18 @@ func TestCoresHaveObjectsAndHolders(t *testing.T) {
 
 func TestGlobalLocksHaveTheirNames(t *testing.T) {
 	t.Parallel()
-	target, _ := fixtures.StartBlocked(t, tb.GoBuild{}.Build(t, "blocked"))
-	tb.WantText(t, tb.Run(t, target.ID()).OK(t),
-		"waiting for sync.Mutex main.mutex, probably held by goroutine 1\n", "waiting for sync.RWMutex main.shop+0x8,")
+	for _, release := range tb.GoReleases {
+		t.Run(string(release), func(t *testing.T) {
+			t.Parallel()
+			target, _ := fixtures.StartBlocked(t, release.Build(t, tb.GoBuild{}, "blocked"))
+			tb.WantText(t, tb.Run(t, target.ID()).OK(t), "waiting for sync.Mutex main.mutex, probably held by goroutine 1\n",
+				"waiting for sync.RWMutex main.shop.stock,", "waiting for sync.WaitGroup main.crews.night (count 2)",
+				"waiting for sync.Mutex main.shop.tills[2].mu")
+		})
+	}
+	withoutDWARF := tb.GoBuild{Args: []string{"-ldflags=-w -s=false"}}
+	target, _ := fixtures.StartBlocked(t, withoutDWARF.Build(t, "blocked"))
+	tb.WantText(t, tb.Run(t, target.ID()).OK(t), "waiting for sync.RWMutex main.shop+0x8,")
 }
 
 func TestDepthLeavesTheProgramsFramesInView(t *testing.T) {

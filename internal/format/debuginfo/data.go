@@ -1,5 +1,5 @@
-// Package debuginfo finds source lines and inlined calls in DWARF 2 to 5. It
-// knows nothing of types or variables.
+// Package debuginfo finds source lines and inlined calls in DWARF 2 to 5. Of
+// types and variables, it knows only the fields of Go's globals.
 //
 // It reads only the units that hold the wanted addresses, and reads them in
 // place. debug/dwarf allocates for each attribute of each entry that it passes,

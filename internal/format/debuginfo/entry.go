@@ -25,6 +25,9 @@ const (
 	attrCallFile
 	attrCallLine
 	attrCallColumn
+	attrType
+	attrByteSize
+	attrMemberOffset
 
 	// Only the root of a unit has these.
 	attrLanguage
@@ -47,6 +50,7 @@ var attrCodes = [...]attr{
 	dwarf.AttrLowpc: attrLowPC, dwarf.AttrHighpc: attrHighPC, dwarf.AttrRanges: attrRanges,
 	dwarf.AttrDeclFile: attrDeclFile, dwarf.AttrDeclLine: attrDeclLine, dwarf.AttrDeclColumn: attrDeclColumn,
 	dwarf.AttrCallFile: attrCallFile, dwarf.AttrCallLine: attrCallLine, dwarf.AttrCallColumn: attrCallColumn,
+	dwarf.AttrType: attrType, dwarf.AttrByteSize: attrByteSize, dwarf.AttrDataMemberLoc: attrMemberOffset,
 	dwarf.AttrLanguage: attrLanguage, dwarf.AttrStmtList: attrLines, dwarf.AttrCompDir: attrCompDir,
 	dwarf.AttrDwoName: attrSplitName, dwarf.AttrAddrBase: attrAddrBase,
 	dwarf.AttrStrOffsetsBase: attrStrOffsetsBase, dwarf.AttrRnglistsBase: attrRngListsBase,

@@ -42,6 +42,7 @@ type explainer struct {
 	reader *goroutine.Waits
 	// listing has every goroutine that was handed on.
 	listing *listing
+	fields  fieldNamer
 	// queues has the goroutines that wait for locks.
 	queues map[queueKey]*queue
 	// byThread has the wait of each goroutine that has a thread, which may be nil.
@@ -76,7 +77,7 @@ func isLock(kind goroutine.BlockKind) bool {
 
 func newExplainer(s *scan) *explainer {
 	e := &explainer{
-		scan: s, reader: s.plug.waits(), listing: &listing{plug: s.plug},
+		scan: s, reader: s.plug.waits(), listing: &listing{plug: s.plug}, fields: fieldNamer{module: s.plug.module},
 		queues: map[queueKey]*queue{}, byThread: map[int]*waits.RuntimeWait{},
 	}
 	if e.reader != nil {
@@ -115,6 +116,9 @@ func (e *explainer) explain(task *runtimes.Task, r *goroutine.Reading, known *kn
 	default:
 		task.Wait = &waits.RuntimeWait{Wait: waitOf(block, e.scan.plug.now())}
 		task.Object = objectOf(block)
+		if block.Addr != 0 {
+			e.fields.name(&task.Wait.Wait.Resource)
+		}
 	}
 }
 
@@ -135,6 +139,7 @@ func (e *explainer) queueFor(block goroutine.Block) *queue {
 	q := e.queues[key]
 	if q == nil {
 		q = &queue{wait: waits.RuntimeWait{Wait: waitOf(block, 0), Need: waitgraph.All}}
+		e.fields.name(&q.wait.Wait.Resource)
 		e.queues[key] = q
 	}
 	return q
