@@ -28,9 +28,12 @@ func (t *Target) Remap() { t.refresh() }
 // Release lets go of the files of a target that no Process owns.
 func (t *Target) Release() { t.space.Close() }
 
-// WalkSample walks a copy of a stack, and starts to name its frames.
-func (t *Target) WalkSample(regs *arch.Regs, copied *source.Copy) *trace.Trace {
-	found := t.walk(walk.Start{Regs: *regs, Memory: copied})
+// WalkSample walks a copy of a stack, and starts to name its frames. chain has
+// any addresses that the kernel found by frame pointers, which may lead to another stack.
+func (t *Target) WalkSample(regs *arch.Regs, copied *source.Copy, chain []uint64) *trace.Trace {
+	start := walk.Start{Regs: *regs, Memory: copied}
+	found := t.walk(start)
+	t.guard(func() { found.Steps, found.End = t.walker.Continue(found.Steps, found.End, &start, chain) })
 	return t.share(&found)
 }
 

@@ -23,6 +23,8 @@ type Stacks struct {
 	// it had, so that the stack may go on beyond it.
 	Copy []byte
 	Full bool
+	// CopyAsked is set if the event copies stacks, even if this one could not be read.
+	CopyAsked bool
 }
 
 // decodeSample reads as far as the stack copy, after which nothing concerns us.
@@ -61,6 +63,7 @@ func (a *Attr) decodeSample(body []byte, r *Record) (whole bool) {
 		mask := a.Sample_regs_user
 		r.User = Registers{Narrow: abi == abi32, mask: mask, values: words(&c, uint64(bits.OnesCount64(mask)), 1)}
 	}
+	r.CopyAsked = a.has(unix.PERF_SAMPLE_STACK_USER)
 	if size := a.word(&c, unix.PERF_SAMPLE_STACK_USER); size != 0 {
 		room := c.Bytes(size)
 		used := c.Uint(8)

@@ -66,7 +66,7 @@ func (c *Converter) counts(r *perfevent.Record) bool {
 func (c *Converter) walk(p *process, r *perfevent.Record) *trace.Trace {
 	c.chain = r.Chain.AppendUser(c.chain[:0])
 	// Registers may have been recorded for their own sake, with no stack to walk.
-	if r.User.Present() && (len(r.Copy) > 0 || len(c.chain) == 0) {
+	if r.User.Present() && (r.CopyAsked || len(c.chain) == 0) {
 		return c.walkCopy(p, r)
 	}
 	end := stack.Complete
@@ -103,7 +103,7 @@ func (c *Converter) walkCopy(p *process, r *perfevent.Record) *trace.Trace {
 	}
 	copied := c.copied[a.Word]
 	copied.Lend(regs.Value(a.SP), r.Copy)
-	walked := c.attach(p, a).WalkSample(&regs, copied)
+	walked := c.attach(p, a).WalkSample(&regs, copied, c.chain)
 	c.copies++
 	// The rest may be further up, or on another stack, as under a signal handler.
 	if walked.End == stack.Unreadable || r.Full && copied.Missed() && trace.BrokeOff(walked.End) {

@@ -119,9 +119,18 @@ func (s *events) describe(kernelFrames bool) {
 	if s.seesKernel {
 		s.samples.Bits &^= unix.PerfBitExcludeKernel
 	}
-	if s.seesKernel && kernelFrames {
+	// The chain of frame pointers leads across Go's stack switches. An engine
+	// that yields leaves Go to the poller, and so has no use for it.
+	userChain := !s.Yield
+	kernelChain := s.seesKernel && kernelFrames
+	if userChain || kernelChain {
 		s.samples.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
+	}
+	if !userChain {
 		s.samples.Bits |= unix.PerfBitExcludeCallchainUser
+	}
+	if !kernelChain {
+		s.samples.Bits |= unix.PerfBitExcludeCallchainKernel
 	}
 	if s.Event != nil {
 		return

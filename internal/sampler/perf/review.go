@@ -27,7 +27,7 @@ func (r *run) findDead() []int {
 // held is told of a process whose runtime needs held threads.
 func (r *run) held(pid int, runtime string) (keep bool) {
 	if !r.Yield {
-		r.poller.Note(fmt.Sprintf("perf samples of %s have only what is on the thread's own stack, without labels, tasks or an interpreter's frames", runtime))
+		r.poller.Note(fmt.Sprintf("perf samples of %s have only native frames, without labels, tasks or an interpreter's frames", runtime))
 		return true
 	}
 	if r.obstacle == nil {
