@@ -105,6 +105,25 @@ func TestCallsOfAStrippedGoFunction(t *testing.T) {
 	tb.WantText(t, p.report(), "Note: perf samples of Go have only")
 }
 
+// The runtime starts each goroutine on the thread's own stack, which is all that a sample copies.
+func TestGoStacksLeadAcrossAStackSwitch(t *testing.T) {
+	needBreakpoints(t)
+	target := tb.Start(t, tb.GoBuild{}.Build(t, "leaky"))
+	p := begin(t, "--event", "call:runtime.newproc1", target.ID())
+	target.Send("leak")
+	target.Expect("leaked")
+	f := p.await(100, running).end().folded()
+	f.wantShare(t, f.count("runtime.goexit", "runtime.main", "main.main", "runtime.newproc", "runtime.systemstack"), f.count(), 0.9, 1)
+}
+
+func TestACommandMayCallExecWhileItIsLoaded(t *testing.T) {
+	needBreakpoints(t)
+	r := tb.Run(t, "profile", "--no-lines", "--event", "call:settle", "-f", "folded", "--", tb.Compile(t, "gcc", "events.c", "-O2", "-g", "-DRESTART"), "10")
+	f := folded(r.OK(t))
+	tb.WantText(t, r.Stderr, "balance 500\n")
+	f.wantShare(t, f.count("settle_often"), f.count(), 0.95, 1)
+}
+
 func TestProcessesThatAreLongGoneAreNamed(t *testing.T) {
 	needPerf(t)
 	shell := tb.Start(t, tb.Tool(t, "dash"), "-c", `echo ready; read line; for i in 1 2 3 4 5; do "$0" 0; done; echo done; read line`,

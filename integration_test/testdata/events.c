@@ -61,3 +61,13 @@ int main(int argc, char **argv) {
     printf("balance %ld\n", balance + ledger[0] + mine);
     return child < 0 || wait(0) != child;
 }
+
+#ifdef RESTART
+// This runs the program afresh before its first instruction, as a sanitizer may.
+static void restart(UNUSED int argc, char **argv, char **environment) {
+    char *mark[] = {"RESTARTED=1", NULL};
+    if (!environment[0] || strcmp(environment[0], mark[0])) execve(argv[0], argv, mark);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const early)(int, char **, char **) = restart;
+#endif

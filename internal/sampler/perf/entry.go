@@ -17,6 +17,15 @@ import (
 // again at the program's first instruction. A breakpoint there sends the signal,
 // so that nothing is written to the program's code.
 func RunToEntry(command ptrace.Launched) error {
+	for {
+		// A library may start the program afresh, as the sanitizers do to change its address layout.
+		if err := runLoader(command); !errors.Is(err, ptrace.ErrReplaced) {
+			return err
+		}
+	}
+}
+
+func runLoader(command ptrace.Launched) error {
 	const auxLoader = 7
 	pid := int(command)
 	data, err := procfs.Root.Read(procfs.Path(pid, "auxv"))
