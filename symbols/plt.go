@@ -18,20 +18,28 @@ func (f fileCode) Pointer(uint64) (uint64, bool)  { return 0, false }
 // stubName names a PLT stub, which has no symbol, after the function that the
 // loader puts in its slot. It returns "" for any other address.
 func stubName(f *module.File, addr uint64) string {
-	for _, name := range []string{".plt", ".plt.sec", ".plt.got"} {
-		s := f.Section(name)
-		if s == nil || addr-s.Addr >= s.Size {
-			continue
-		}
-		slot, found := stubSlot(f, addr, addr-s.Addr)
-		if !found {
-			return ""
-		}
-		if target := f.SlotName(slot); target != "" {
-			return target + "@plt"
-		}
+	section, offset := stubSection(f, addr)
+	if section == "" {
+		return ""
+	}
+	slot, found := stubSlot(f, addr, offset)
+	if !found {
+		return ""
+	}
+	if target := f.SlotName(slot); target != "" {
+		return target + "@plt"
 	}
 	return ""
+}
+
+// stubSection returns the section of stubs that an address is in, or "", and the offset in it.
+func stubSection(f *module.File, addr uint64) (name string, offset uint64) {
+	for _, name := range []string{".plt", ".plt.sec", ".plt.got"} {
+		if s := f.Section(name); s != nil && addr-s.Addr < s.Size {
+			return name, addr - s.Addr
+		}
+	}
+	return "", 0
 }
 
 // stubSlot returns the slot that a stub jumps through. The address may be

@@ -93,7 +93,10 @@ func (r *resolver) fromTables(l *lookup) {
 	}
 	symbol, named := r.file.Symbol(l.addr)
 	l.symbol = symbol
-	l.calls[0].Function = cmp.Or(stubName(r.file, l.addr), symbol.Name)
+	// Some stubs stand for no named function, such as the first, which calls the
+	// loader. No debug file would name them, so their section does.
+	section, _ := stubSection(r.file, l.addr)
+	l.calls[0].Function = cmp.Or(stubName(r.file, l.addr), symbol.Name, section)
 	start := symbol.Start
 	if !named {
 		start = r.file.Function(l.addr).Start

@@ -63,6 +63,10 @@ func TestPLTStubIsNamed(t *testing.T) {
 			program := tb.Compile(t, "gcc", "hard.c", append(strings.Fields(flags), "-O2", "-no-pie", "-Wl,-z,now,-T,plt.ld")...)
 			target := tb.StartAsleep(t, program, "plt", "0x500000")
 			tb.WantWhole(t, tb.Dump(t, target.ID()).Threads[0], fixtures.SignalFrame, "getppid@plt", "through_stub", "main")
+
+			// The first entry calls the loader, and stands for no function.
+			target = tb.StartAsleep(t, program, "plt", "0x500000", "first")
+			tb.WantText(t, tb.Run(t, target.ID()).OK(t), "0500000 in .plt ()")
 		})
 	}
 }

@@ -120,6 +120,7 @@ int main(int argc, char **argv) {
         on(SIGSEGV, stub_handler, 0);
         stubs = (char *)strtoul(argv[2], NULL, 0);
         mprotect(stubs, 4096, PROT_READ);
+        if (argc > 3) ((void (*)(void))stubs)();
         through_stub();
     }
     MODE("library") ((entry)dlsym(dlopen(argv[2], RTLD_NOW), "library_entry"))(rest);
