@@ -57,7 +57,12 @@ func Sampling(s *stack.Summary) string {
 	if s.GoroutineTicks > 0 && s.DurationUS > 0 {
 		text += fmt.Sprintf("; goroutines read at %d of them (%.1f Hz)", s.GoroutineTicks, 1e6*float64(s.GoroutineTicks)/float64(s.DurationUS))
 	}
-	text += lossesText(&s.Losses)
+	return text + shortfallText(s)
+}
+
+// shortfallText continues a line about the sampling with what the profile lacks.
+func shortfallText(s *stack.Summary) string {
+	text := lossesText(&s.Losses)
 	if s.CutOff {
 		text += "; cut off before its end"
 	}
@@ -66,7 +71,10 @@ func Sampling(s *stack.Summary) string {
 
 // sourceFacts returns the lines that follow a title.
 func sourceFacts(s *stack.Source) (lines []string) {
-	if s.Mode != stack.Once {
+	switch {
+	case s.PerfData:
+		lines = append(lines, `Sampling: by "perf record"`+shortfallText(&s.Summary))
+	case s.Mode != stack.Once:
 		lines = append(lines, "Sampling: "+Sampling(&s.Summary))
 	}
 	if s.Engine != "" {

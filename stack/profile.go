@@ -52,6 +52,9 @@ type Header struct {
 	// Engine is the one that the profile began with, and EngineReason says why, if gostack chose it.
 	Engine       Engine `json:"engine,omitempty"`
 	EngineReason string `json:"engine_reason,omitempty"`
+	// PerfData is set for a profile that was made of perf's recording. Its ticks
+	// only group the samples by time.
+	PerfData bool `json:"perf_data,omitempty"`
 	// Event is what a profile in Events mode counts. Every is how many of them
 	// there are to a sample, or 0 if that varies.
 	Event string `json:"event,omitempty"`

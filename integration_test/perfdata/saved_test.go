@@ -56,6 +56,8 @@ func TestSavedRecordingGivesEveryFormat(t *testing.T) {
 		}
 	}
 	tb.WantText(t, as("text"), `"tiny" on example`, "cpu mode, 200 Hz", "#1  heavy ()")
+	// gostack took no ticks of its own, so there is no account of them.
+	tb.WantText(t, b.report("saved.json").OK(t), "Sampling: by \"perf record\"\n")
 	tb.WantText(t, as("html"), "<html", `"heavy"`)
 	unzipped, err := gzip.NewReader(strings.NewReader(as("pprof")))
 	tb.Check(t, err)

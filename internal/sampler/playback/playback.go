@@ -175,7 +175,7 @@ func headerOf(recording *perfdata.Recording) *stack.Header {
 	attr := recording.Chosen.Attr
 	header := &stack.Header{
 		Host: cmp.Or(recording.Host, "an unknown host"), Time: recording.Began().UTC().Truncate(time.Millisecond),
-		Engine: stack.Perf, Mode: stack.CPU, Rate: float64(attr.Sample),
+		Engine: stack.Perf, PerfData: true, Mode: stack.CPU, Rate: float64(attr.Sample),
 	}
 	byFrequency := attr.Bits&unix.PerfBitFreq != 0
 	if !byFrequency {
