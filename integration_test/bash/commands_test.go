@@ -3,8 +3,10 @@ package bash_test
 import (
 	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	tb "gostack/internal/testbed"
@@ -29,6 +31,24 @@ func TestNoArgsLeavesOutTheCommand(t *testing.T) {
 			}
 		}
 	}
+}
+
+// On standard input there is no script to compare bash's text with.
+func TestWhatEvalRanIsNotShownAfterItHasEnded(t *testing.T) {
+	tb.EachBash(t, func(t *testing.T, bash string) {
+		fifo := filepath.Join(t.TempDir(), "fifo")
+		tb.Check(t, syscall.Mkfifo(fifo, 0o600))
+		cmd := exec.Command(bash)
+		cmd.Env = append(cmd.Environ(), "FIFO="+fifo, "TOKEN=<"+secret+">")
+		shell := tb.Launch(t, cmd)
+		shell.Send(`eval "echo ready; : '$TOKEN'"; { :; } <"$FIFO"`)
+		shell.Expect("ready")
+		tb.AwaitAsleep(t, shell.PID, 0)
+		thread := tb.Dump(t, "--no-lines", shell.ID()).Threads[0]
+		if len(callers(thread.Frames)) != 1 || thread.Command != "" {
+			t.Errorf("got the frames %q and the command %q, want one frame and no command", callers(thread.Frames), thread.Command)
+		}
+	})
 }
 
 func TestACoreHasTheFramesAndTheCommand(t *testing.T) {

@@ -135,12 +135,12 @@ func (p *plug) open() {
 }
 
 // Hold implements runtimes.Runtime.
-func (p *plug) Hold(*source.Thread) runtimes.Reading {
+func (p *plug) Hold(t *source.Thread) runtimes.Reading {
 	sh := p.shell.Load()
 	if sh == nil {
 		return nil
 	}
-	read := &reading{plug: p, shell: sh, state: sh.readState()}
+	read := &reading{plug: p, shell: sh, state: sh.readState(), blocked: t.Call.Name != ""}
 	// A profile shows no commands.
 	if !p.repeated.Load() {
 		read.commands = sh.readCommands(&read.state)

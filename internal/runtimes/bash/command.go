@@ -68,10 +68,20 @@ func (r *reading) command() string {
 		}
 	}
 	// Any function may have been made by eval, but the top level cannot have been.
-	if !readable && r.commands.verbatim && len(r.calls) == 1 && !r.state.cut {
+	if !readable && r.commands.verbatim && len(r.calls) == 1 && !r.state.cut && r.textIsCurrent() {
 		return tidy(printed)
 	}
 	return ""
+}
+
+// textIsCurrent reports whether bash's text is certain to be that of the command
+// that runs. Between two commands, and while it prepares a compound one, bash
+// keeps the text of the one before, which eval may have made from a value.
+func (r *reading) textIsCurrent() bool {
+	if r.waiting() && len(r.commands.job) > 0 {
+		return true
+	}
+	return r.blocked && !r.outline.redirecting && !r.outline.expandingList
 }
 
 // mayHoldCommand reports whether a line of the script may be that of the command.

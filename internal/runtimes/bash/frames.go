@@ -32,6 +32,8 @@ type reading struct {
 	shell    *shell
 	state    state
 	commands commands
+	// blocked is set if the shell sleeps in a system call.
+	blocked bool
 
 	// Calls sets the rest.
 	outline outline
