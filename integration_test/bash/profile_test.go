@@ -65,22 +65,30 @@ func TestAProfileOfABusyScriptHasNoImpossibleStack(t *testing.T) {
 		shell := tb.Start(t, bash, tb.Fixture("bash/busy.sh"))
 		// A loaded machine gives few samples in each profile.
 		count := 0
+		// A shell that gets no CPU stays where it is, so vague samples in a row count once.
+		vague := 0
 		tb.Eventually(t, "there are enough samples", func() bool {
 			profile := tb.Run(t, "profile", "--no-lines", "--rate", "1000", "--duration", *profileTime, "--format", "json", shell.ID()).OK(t)
+			wasExact := true
 			for _, frames := range sampledStacks(t, profile) {
-				// It may likewise stay in the middle of changing an array, and then has only native frames.
-				if len(frames) == 0 {
-					continue
-				}
-				if !possible(frames) {
+				if len(frames) > 0 && !possible(frames) {
 					t.Fatalf("an impossible stack: %q", callers(frames))
 				}
-				if frames[0].Line != 0 {
+				// In the middle of changing an array, a shell has only native frames.
+				exact := len(frames) > 0 && frames[0].Line != 0
+				switch {
+				case exact:
 					count++
+				case wasExact:
+					vague++
 				}
+				wasExact = exact
 			}
 			return count >= 50
 		})
-		t.Logf("%d samples", count)
+		t.Logf("%d samples have a function and a line, and %d stretches lack one", count, vague)
+		if vague > count/2 {
+			t.Error("too many samples lack a function or a line")
+		}
 	})
 }
