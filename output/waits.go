@@ -265,8 +265,11 @@ func holderLink(kind stack.WaitKind, probable bool) string {
 }
 
 func exitedText(tid int) string {
-	if tid == stack.UnknownThread {
+	switch tid {
+	case stack.UnknownThread:
 		return ", held by a thread that has exited or that a fork left behind"
+	case stack.PresumedThread:
+		return ", probably held by a thread that a fork left behind"
 	}
 	return ", held by LWP " + strconv.Itoa(tid) + ", which has exited"
 }

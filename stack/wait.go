@@ -12,7 +12,8 @@ type Wait struct {
 	// Holders are those who could end the wait, where they are known.
 	Holders []Party `json:"holders,omitempty"`
 	// ExitedHolder is the id that a lock records as its owner's, if that thread
-	// no longer exists. It is UnknownThread if the lock records no such id.
+	// no longer exists. It is UnknownThread if the lock records no such id, and
+	// PresumedThread if it is only inferred that its holder is gone.
 	ExitedHolder int `json:"exited_holder,omitempty"`
 	// Objects is set on the wait of a group whose members wait on several
 	// objects, and counts those. The resource then has what they have in common,
@@ -29,6 +30,10 @@ type Wait struct {
 // UnknownThread stands for the id of a thread that is gone: one that has ended,
 // or that a fork did not copy.
 const UnknownThread = -1
+
+// PresumedThread is UnknownThread for a lock that records no owner at all, so
+// that a thread which is still there may be its holder.
+const PresumedThread = -2
 
 // A Resource is a thing that is waited on. Its kind says which fields apply.
 type Resource struct {

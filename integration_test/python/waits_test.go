@@ -76,15 +76,13 @@ func TestACoreHasTheWaits(t *testing.T) {
 	wantVerdict(t, tb.Run(t, "core", "--no-lines", tb.KernelCore(t, target)).OK(t), verdicts["rlocks"])
 }
 
-const gone = ", held by a thread that has exited or that a fork left behind"
-
 var verdicts = map[string]string{
 	"rlocks":       `Deadlock: LWP \d+ waits for RLock first, held by LWP \d+, which waits for RLock second, held by LWP \d+`,
 	"locks":        `Likely deadlock: LWP \d+ waits for Lock first, probably held by LWP \d+, which waits for Lock second, probably held by LWP \d+`,
 	"twice":        `Likely deadlock: LWP \d+ waits for Lock first, probably held by LWP \d+`,
 	"at_exit":      `Deadlock: LWP \d+ waits for the exit of LWP \d+, which waits for RLock first, held by LWP \d+`,
-	"forked_lock":  `Deadlock: LWP \d+ waits for Lock first` + gone,
-	"forked_rlock": `Deadlock: LWP \d+ waits for RLock first` + gone,
+	"forked_lock":  `Likely deadlock: LWP \d+ waits for Lock first, probably held by a thread that a fork left behind`,
+	"forked_rlock": `Deadlock: LWP \d+ waits for RLock first, held by a thread that has exited or that a fork left behind`,
 }
 
 func wantVerdict(t *testing.T, text, want string) {

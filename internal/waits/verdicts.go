@@ -56,13 +56,18 @@ func (a *Analysis) Deadlocks() (proved, likely []stack.Deadlock) {
 	for i, upheld := range a.confirm(cases, settleTime) {
 		switch {
 		case !upheld:
-		case found[i].Likely:
+		case found[i].Likely, d.presumed(found[i]):
 			likely = append(likely, d.verdict(found[i]))
 		default:
 			proved = append(proved, d.verdict(found[i]))
 		}
 	}
 	return proved, likely
+}
+
+// presumed reports whether it is only inferred that a lock was abandoned.
+func (d *docket) presumed(found waitgraph.Deadlock) bool {
+	return found.Abandoned && d.claims[found.Steps[0].Actor].wait().ExitedHolder == stack.PresumedThread
 }
 
 func (d *docket) addWaits(p *Process) {

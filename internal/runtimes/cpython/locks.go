@@ -114,12 +114,13 @@ func (s *survey) addEnterer(w *stack.Wait) {
 			}
 		}
 	}
-	inside := slices.Compact(s.entered[uint64(w.Address)])
+	inside := slices.Compact(slices.Clone(s.entered[uint64(w.Address)]))
 	switch {
 	case len(inside) == 1:
 		w.Holders = []stack.Party{{TID: inside[0], Probable: true}}
 	case len(inside) == 0 && s.aloneSinceFork():
-		w.ExitedHolder = stack.UnknownThread
+		// The waiter may also have called acquire() itself, and count on a signal's handler.
+		w.ExitedHolder = stack.PresumedThread
 	}
 }
 
