@@ -54,15 +54,26 @@ func DeadlockSummary(s *stack.Snapshot, d *stack.Deadlock) string {
 		}
 		return partiesText(parties, home) + verb + waitsFor(&first) + exitedText(first.Holder.TID)
 	}
-	var clauses []string
-	for _, w := range d.Parties {
+	text := partyText(first.Party, home)
+	for i, w := range d.Parties {
 		var kind stack.WaitKind
 		if w.Resource != nil {
 			kind = w.Resource.Kind
 		}
-		clauses = append(clauses, "waits for "+waitsFor(&w)+holderLink(kind, w.Holder.Probable)+partyText(w.Holder, home))
+		text += " waits for " + waitsFor(&w) + holderLink(kind, w.Holder.Probable) + partyText(w.Awaited(), home)
+		if i < len(d.Parties)-1 {
+			text += nextSubject(&w, home)
+		}
 	}
-	return partyText(first.Party, home) + " " + strings.Join(clauses, ", which ")
+	return text
+}
+
+// nextSubject leads from whom a party waits for to the next party of its cycle.
+func nextSubject(w *stack.Waiter, home int) string {
+	if partyText(w.Awaited(), home) == partyText(w.Holder, home) {
+		return ", which"
+	}
+	return ", whose " + partyText(w.Holder, w.Holder.PID)
 }
 
 func waitsFor(w *stack.Waiter) string {

@@ -194,3 +194,13 @@ type Waiter struct {
 	Resource *Resource `json:"resource,omitempty"`
 	Holder   Party     `json:"holder"`
 }
+
+// Awaited returns whom a waiter waits for. That is its Holder, except in a wait
+// for the exit of another process, where the Holder is only the thread or task
+// of that process through which the cycle goes on.
+func (w *Waiter) Awaited() Party {
+	if w.Resource == nil || w.Resource.Kind != WaitExit || w.Holder.PID == w.PID {
+		return w.Holder
+	}
+	return Party{PID: w.Holder.PID, Process: w.Holder.Process, Probable: w.Holder.Probable}
+}

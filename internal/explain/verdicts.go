@@ -73,7 +73,7 @@ func (c *cast) party(d *stack.Deadlock, w *stack.Waiter) *Actor {
 	case w.Resource != nil && d.Kind == stack.Abandoned:
 		party.Wait = &stack.Wait{Resource: *w.Resource, ExitedHolder: w.Holder.TID}
 	case w.Resource != nil:
-		party.Wait = &stack.Wait{Resource: *w.Resource, Holders: []stack.Party{w.Holder}}
+		party.Wait = &stack.Wait{Resource: *w.Resource, Holders: []stack.Party{w.Awaited()}}
 	case party.Wait == nil:
 		party.Wait = &stack.Wait{Object: w.WaitsFor}
 	}

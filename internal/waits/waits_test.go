@@ -192,6 +192,18 @@ func TestRefusedThreadWaitsForTheMutexThatClosesTheCycle(t *testing.T) {
 	want(t, verdicts(m, p), "")
 }
 
+func TestAWaitForAChildIsNotForTheThreadThatTheCycleGoesThrough(t *testing.T) {
+	m := newMachine()
+	parent, child := m.start(10, "parent"), m.start(20, "child")
+	parent.children = []int{20}
+	parent.block(10, "wait4", 20)
+	child.block(21, "write", 1)
+	m.open(parent, 0, readEnd)
+	m.open(child, 1, writeEnd)
+	want(t, verdicts(m, parent), `process 10 "parent" waits for the exit of process 20 "child", `+
+		`whose LWP 21 waits for room in pipe 77, read by process 10 "parent"`)
+}
+
 func TestPipeCycleAndWhatRulesItOut(t *testing.T) {
 	const cycle = `process 10 "parent" waits for the exit of process 20 "child", which waits for room in pipe 77, read by process 10 "parent"`
 	for name, c := range map[string]struct {
