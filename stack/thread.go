@@ -15,6 +15,8 @@ type Thread struct {
 	RuntimeName string `json:"runtime_name,omitempty"`
 	// Command is the command that a script runs on the thread, as it is written there.
 	Command string `json:"command,omitempty"`
+	// Test is the name that a test framework has for the test that the thread is in.
+	Test string `json:"test,omitempty"`
 	// HoldsGIL is set if it has the global lock of an interpreter.
 	HoldsGIL bool `json:"holds_gil,omitempty"`
 	// Note says why the thread was not stopped.

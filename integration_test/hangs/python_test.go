@@ -27,6 +27,7 @@ func TestPythonHangsAreExplained(t *testing.T) {
 		{source: "tasks.py", command: python, want: []string{`"login" at handshake .*Event`}, never: []string{`eadlock`}},
 		{source: "test_orders.py", command: pytest, want: []string{`in test test_orders.py::TestCheckout::test_pays\b.*Queue`}, never: []string{`eadlock`}},
 		{source: "test_tool.py", command: pytest, want: []string{`in test test_tool.py::test_migrates\b`, `at confirm .*data in pipe`}},
+		{source: "test_login.py", command: pytest, want: []string{`in test test_login.py::test_logs_in at server .*Event`}, never: []string{`hunter2`}},
 		{source: "cache_test.py", command: python, want: []string{`Likely deadlock`, `in test cache_test.CacheTest.test_miss\b`, `waits for Lock Cache.lock, probably held by`}},
 		{source: "forked.py", command: python, want: []string{`Likely deadlock in process`, `waits for Lock log_lock, probably held by .* a fork left behind`, `MapResult`}, never: []string{`_handle_tasks`, `\(forked.py:24\)`}},
 		{source: "unread_queue.py", command: python, want: []string{`Deadlock among 2 processes`, `at main .* the exit of process \d+`, `room in pipe`}},

@@ -94,7 +94,7 @@ func (r *reading) assemble() *stack.Process {
 func (t *thread) assemble(number int, names *namer) *stack.Thread {
 	assembled := &stack.Thread{
 		TID: t.TID, Number: number, Name: t.Name, RuntimeName: t.Runtime.Name, State: string(t.State), Capture: t.Capture,
-		Note: joinNotes(t.Note, string(t.Runtime.Doubt)), HoldsGIL: t.Runtime.HoldsGIL,
+		Note: joinNotes(t.Note, string(t.Runtime.Doubt)), HoldsGIL: t.Runtime.HoldsGIL, Test: t.Runtime.Test,
 		Wait: t.wait, Watch: t.watch, Sched: t.sched, Counters: t.counters,
 		End: t.Trace.End, Kernel: names.session.KernelFrames(t.Thread), Frames: names.frames(t.Trace, nil),
 	}

@@ -87,8 +87,16 @@ var (
 )
 
 // pythonTest names a test as its framework selects it. In a fixture, setUp or
-// tearDown it names none, since the test is then only in a variable.
+// tearDown the test has no frame, and the framework's own record names it.
 func pythonTest(a *Actor) string {
+	name := pythonTestByFrames(a)
+	if name == "" && a.Thread != nil {
+		return a.Thread.Test
+	}
+	return name
+}
+
+func pythonTestByFrames(a *Actor) string {
 	for i := range a.Frames {
 		switch runner := &a.Frames[i]; {
 		case pytestCall.is(runner):

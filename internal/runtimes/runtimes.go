@@ -116,6 +116,8 @@ type Thread struct {
 	// Command is the source text of what it runs. It may hold what a command
 	// line would, so --no-args leaves it out.
 	Command string
+	// Test is the name that a test framework has for the test that it is in.
+	Test string
 	// HoldsGIL is set if it has the lock that lets one thread at a time run the language.
 	HoldsGIL bool
 	// Task is the one that it runs, if any.

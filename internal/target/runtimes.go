@@ -125,6 +125,7 @@ func (t *Target) finish(read readings, walked *trace.Trace) runtimes.Thread {
 		one := reading.Finish(walked)
 		all.Name = cmp.Or(all.Name, one.Name)
 		all.Command = cmp.Or(all.Command, one.Command)
+		all.Test = cmp.Or(all.Test, one.Test)
 		all.Task = cmp.Or(all.Task, one.Task)
 		all.Doubt = cmp.Or(all.Doubt, one.Doubt)
 		all.HoldsGIL = all.HoldsGIL || one.HoldsGIL

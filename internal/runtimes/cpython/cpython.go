@@ -1,7 +1,7 @@
 // Package cpython is the plug for CPython 3.8 to 3.15. It reads each thread's
 // frames and name, says which lock a thread waits on and who holds it, and
 // lists asyncio's tasks. Of a program's values it shows only the names of
-// threads and tasks.
+// threads, tasks and tests.
 package cpython
 
 import (

@@ -23,6 +23,7 @@ type reading struct {
 	// attempt counts the thread's earlier captures in this round.
 	attempt int
 	blocked blocked
+	test    runningTest
 }
 
 // Hold implements runtimes.Runtime.
@@ -37,6 +38,7 @@ func (p *plug) Hold(t *source.Thread) runtimes.Reading {
 	r.states = c.byThread[r.innerID]
 	r.state, r.chain = p.readThread(m, r.states)
 	r.blocked = m.readBlocked(t, r.state, r.frames)
+	r.test = m.findTest(r.frames)
 	return r
 }
 
@@ -117,6 +119,9 @@ func (r *reading) Finish(walked *trace.Trace) runtimes.Thread {
 	}
 	if r.state.addr != 0 {
 		thread.Name = p.threadName(r)
+	}
+	if !p.round.Repeated {
+		thread.Test = p.testName(r.test)
 	}
 	return thread
 }
