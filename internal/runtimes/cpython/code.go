@@ -27,6 +27,8 @@ const maxCodes = 1 << 16
 type codes struct {
 	mu    sync.Mutex
 	known map[codeKey]*code
+	// size is that of their tables of lines, in all.
+	size int
 }
 
 // of returns the code of a frame, or nil if its object is none.
@@ -54,9 +56,11 @@ func (cs *codes) of(m *memory, frame, object uint64) *code {
 func (cs *codes) remember(key codeKey, c *code) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if cs.known == nil || len(cs.known) == maxCodes {
+	if cs.known == nil || len(cs.known) == maxCodes || cs.size > maxBlobBytes {
 		cs.known = map[codeKey]*code{}
+		cs.size = 0
 	}
+	cs.size += len(c.lines)
 	cs.known[key] = c
 }
 
@@ -69,10 +73,12 @@ func (c *code) fleeting() bool {
 func (m *memory) readCode(frame uint64, key codeKey) *code {
 	name, hasName := m.text(key.name)
 	file, hasFile := m.text(key.file)
-	if !hasName || !hasFile {
+	// Before 3.10, a missing table would put every instruction on the first line.
+	lines := m.blob(key.lines)
+	if !hasName || !hasFile || lines == nil {
 		return nil
 	}
-	c := &code{name: name, file: file, lines: m.blob(key.lines), firstLine: key.firstLine}
+	c := &code{name: name, file: file, lines: lines, firstLine: key.firstLine}
 	if m.minor >= 11 {
 		c.firstTraceable = unitSize * m.integer(key.object, codeFirstTraceable)
 	} else {

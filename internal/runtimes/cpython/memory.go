@@ -28,14 +28,23 @@ type memory struct {
 	*installation
 	read  func(p []byte, addr uint64) int
 	pages map[uint64]*page
+	// blobs has the bytes objects that have been copied, and blobBytes their size in all.
+	blobs     map[uint64][]byte
+	blobBytes uint64
 }
 
 func (py *installation) open(read func(p []byte, addr uint64) int) *memory {
-	return &memory{installation: py, read: read, pages: map[uint64]*page{}}
+	return &memory{installation: py, read: read, pages: map[uint64]*page{}, blobs: map[uint64][]byte{}}
 }
 
 // forget drops all that has been read. The memory can still be used.
 func (m *memory) forget() {
+	m.dropPages()
+	clear(m.blobs)
+	m.blobBytes = 0
+}
+
+func (m *memory) dropPages() {
 	for _, p := range m.pages {
 		pages.Put(p)
 	}
@@ -51,7 +60,7 @@ func (m *memory) rest(addr uint64) []byte {
 	p := m.pages[start]
 	if p == nil {
 		if len(m.pages) == maxPages {
-			m.forget()
+			m.dropPages()
 		}
 		p, _ = pages.Get().(*page)
 		p.size = m.read(p.data[:], start)

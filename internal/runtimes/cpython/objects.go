@@ -14,6 +14,9 @@ const (
 	maxItems = 1 << 22
 )
 
+// maxBlobBytes bounds the bytes objects that one memory copies, in all.
+const maxBlobBytes = 64 << 20
+
 // Bits of a type's flags.
 const (
 	inlineValuesFlag = 1 << 2
@@ -106,13 +109,19 @@ func (m *memory) isText(object uint64, want string) bool {
 	return got == want
 }
 
-// blob reads a bytes object, or returns nil.
+// blob reads a bytes object, or returns nil. It copies each only once, since
+// all the frames of a recursion lead to the same tables.
 func (m *memory) blob(object uint64) []byte {
+	if data, copied := m.blobs[object]; copied {
+		return data
+	}
 	size := m.pointer(object, objectLength)
-	if !m.is(object, m.types.bytes) || size > maxBytes {
+	if !m.is(object, m.types.bytes) || size > maxBytes || m.blobBytes+size > maxBlobBytes {
 		return nil
 	}
-	return m.copyOf(object+m.size(bytesData), size)
+	m.blobBytes += size
+	m.blobs[object] = m.copyOf(object+m.size(bytesData), size)
+	return m.blobs[object]
 }
 
 // natural reads an int from 0 up to what a word holds, or returns false.
