@@ -8,6 +8,7 @@ import (
 	"gostack/internal/runtimes/cpython"
 	"gostack/internal/runtimes/cxx"
 	"gostack/internal/runtimes/golang"
+	"gostack/internal/runtimes/hotspot"
 	"gostack/internal/runtimes/libc"
 	"gostack/internal/runtimes/perfmap"
 )
@@ -20,6 +21,7 @@ func interpreters() []runtimes.Plug {
 	return []runtimes.Plug{
 		cpython.New,
 		bash.New,
+		hotspot.New,
 	}
 }
 

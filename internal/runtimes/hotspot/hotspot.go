@@ -1,0 +1,189 @@
+// Package hotspot is the plug for the HotSpot VM of Java 8 to 25, on x86-64 and
+// arm64. It reads the VM from outside, by the tables that every build exports,
+// so it needs no attach and no safepoint. docs/java.md has its rules.
+package hotspot
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"gostack/internal/arch"
+	"gostack/internal/module"
+	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/hotspot/vmstructs"
+	"gostack/internal/source"
+	"gostack/internal/target/trace"
+	"gostack/stack"
+)
+
+// Language is that of all frames of the VM, whichever compiler made their classes.
+const Language stack.Language = "java"
+
+// oldest is the first release of Java that can be read.
+const oldest = 8
+
+// A vm is one HotSpot in a process, once it has started. It never changes.
+type vm struct {
+	*vmstructs.Tables
+	// read is safe for concurrent use, but lacks the constants that a core leaves out.
+	read   vmstructs.Read
+	thread threadLayout
+}
+
+type plug struct {
+	runtimes.Absent
+	process runtimes.Process
+
+	// Hold uses these, beside the other methods. Both are nil until the VM has started.
+	vm     atomic.Pointer[vm]
+	census atomic.Pointer[census]
+
+	// library is the module that has the VM, or nil.
+	library *module.Module
+	// refused is set once the user has been told that this VM cannot be read.
+	refused bool
+	// searched is set once the VM has been looked for in all large modules.
+	searched bool
+	round    runtimes.Round
+}
+
+// New implements runtimes.Plug.
+func New(process runtimes.Process) runtimes.Runtime { return &plug{process: process} }
+
+func exports(m *module.Module, symbol string) bool {
+	_, found := m.Address(symbol)
+	return found
+}
+
+// Recognize implements runtimes.Runtime. A process can have only one VM.
+func (p *plug) Recognize(m *module.Module) {
+	switch {
+	case p.refused || p.library != nil:
+	case exports(m, vmstructs.Export):
+		p.library = m
+		p.start()
+	case exports(m, "J9_CreateJavaVM"):
+		p.refuse(errors.New("its VM is OpenJ9, and only HotSpot can be read"))
+	}
+}
+
+func (p *plug) refuse(why error) {
+	p.refused = true
+	p.process.Note("its Java frames are not shown: " + why.Error())
+}
+
+// start reads the VM's tables and takes the first census, if the VM has started.
+func (p *plug) start() {
+	v, err := p.open()
+	if err != nil && !errors.Is(err, errNotStarted) {
+		p.refuse(err)
+	}
+	if err != nil {
+		return
+	}
+	p.vm.Store(v)
+	p.recount()
+}
+
+var errNotStarted = errors.New("the VM has not started yet")
+
+func (p *plug) open() (*vm, error) {
+	if a := p.process.Image().Arch(); a != arch.AMD64 && a != arch.ARM64 {
+		return nil, errors.New("only a 64-bit VM can be read")
+	}
+	tables, err := vmstructs.Load(p.process.Space().ReadAt, func(symbol string) uint64 {
+		addr, _ := p.library.Address(symbol)
+		return addr
+	})
+	if errors.Is(err, vmstructs.ErrEmpty) {
+		return nil, errNotStarted
+	}
+	v := &vm{Tables: tables, read: p.process.Image().ReadAt}
+	if err == nil {
+		need := tables.Need()
+		v.thread = findThreadLayout(need)
+		err = need.Err()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("this gostack does not know the layout of its VM: %w", err)
+	}
+	if v.read.Static(tables.Field("Threads::_number_of_threads")) == 0 {
+		return nil, errNotStarted
+	}
+	if tables.Version < oldest {
+		return nil, fmt.Errorf("its VM is older than Java %d", oldest)
+	}
+	return v, nil
+}
+
+// Begin implements runtimes.Runtime.
+func (p *plug) Begin(round runtimes.Round) {
+	p.round = round
+	switch {
+	case p.library == nil || p.refused:
+	case p.vm.Load() == nil:
+		p.start()
+	case !round.Repeated:
+		p.recount()
+	}
+}
+
+// Notice implements runtimes.Runtime.
+func (p *plug) Notice(tid int, walked *trace.Trace) bool {
+	generated := slices.ContainsFunc(walked.Places, func(place trace.Place) bool { return place.Module == nil })
+	if generated {
+		p.search()
+	}
+	if p.library == nil || p.refused {
+		return false
+	}
+	if p.vm.Load() == nil {
+		if !p.round.Repeated {
+			p.process.Note("its Java frames are not shown: " + errNotStarted.Error())
+		}
+		return false
+	}
+	// The thread may have been captured before the VM was found, or be newer than the census.
+	id := p.innerID(p.census.Load(), tid)
+	if p.stands(p.census.Load(), id) {
+		return true
+	}
+	return generated && p.stands(p.recount(), id)
+}
+
+// search looks for the VM once, for a thread in generated code whose stack led to no library.
+func (p *plug) search() {
+	if p.searched || p.library != nil {
+		return
+	}
+	p.searched = true
+	// Even a minimal VM has more code than this, and few other libraries do.
+	const leastCode = 2 << 20
+	space := p.process.Space()
+	for _, mapping := range space.Mappings() {
+		if !mapping.Exec || mapping.Inode == 0 || mapping.End-mapping.Start < leastCode {
+			continue
+		}
+		if m := space.At(mapping.Start); m != nil {
+			p.Recognize(m)
+		}
+	}
+}
+
+// Hold implements runtimes.Runtime.
+func (p *plug) Hold(t *source.Thread) runtimes.Reading {
+	c := p.census.Load()
+	if c == nil {
+		return nil
+	}
+	id := p.innerID(c, t.TID)
+	if !p.stands(c, id) {
+		return nil
+	}
+	v := p.vm.Load()
+	r := &reading{plug: p, vm: v, tid: t.TID, thread: c.byID[id]}
+	r.fields = v.read.Bytes(r.thread, v.thread.size)
+	return r
+}
