@@ -55,8 +55,11 @@ func (t *Target) capture(ctx context.Context, round Round) error {
 		if err := t.image.Threads.Capture(ctx, newPass(t, round).plan(ctx)); err != nil {
 			return err
 		}
-		if t.space.Intact(t.used) || ctx.Err() != nil {
+		if t.space.Intact(t.used) {
 			return nil
+		}
+		if ctx.Err() != nil {
+			break
 		}
 		// A library was unloaded, so its names may have been given to another's code.
 		t.refresh()
