@@ -126,9 +126,10 @@ func (t *callTree) add(root int32, id int) int32 {
 }
 
 // addTotal adds a total's stack below its tags, its process and its labels.
-func (t *callTree) addTotal(total *stack.Total) int32 {
+func (t *callTree) addTotal(total *stack.Total) int32 { return t.addTotalUnder(0, total) }
+
+func (t *callTree) addTotalUnder(node int32, total *stack.Total) int32 {
 	thread := t.profile.Threads[total.Thread-1]
-	var node int32
 	// Folded stacks have no other place for their unit.
 	if event := t.profile.Event; event != "" {
 		node = t.child(node, t.name("["+event+" events]"))

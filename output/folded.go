@@ -15,7 +15,13 @@ import (
 func Folded(w io.Writer, p *stack.Profile) error {
 	tree, counts := newCallTree(p), map[int32]int64{}
 	for i := range p.Totals {
-		counts[tree.addTotal(&p.Totals[i])] += p.Totals[i].Count
+		total := &p.Totals[i]
+		var root int32
+		// Folded stacks have no other place for the reason.
+		if source := p.Threads[total.Thread-1].Of.Source; source.Incident != nil {
+			root = tree.child(0, tree.name("["+strings.ReplaceAll(Reason(source.Incident), ";", ",")+"]"))
+		}
+		counts[tree.addTotalUnder(root, total)] += total.Count
 	}
 	names := make([]string, len(tree.names))
 	for i, name := range tree.names {

@@ -48,6 +48,7 @@ func ProfileText(w io.Writer, profile *stack.Profile, options TextOptions) error
 	p.line()
 	if all == 0 {
 		p.line("No samples.")
+		p.incidentDumps(profile)
 		return p.Flush()
 	}
 	p.hottest(tree, groups, all)
@@ -61,6 +62,7 @@ func ProfileText(w io.Writer, profile *stack.Profile, options TextOptions) error
 		p.stackGroup(profile, g, all)
 		shown += g.count
 	}
+	p.incidentDumps(profile)
 	return p.Flush()
 }
 

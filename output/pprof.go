@@ -100,6 +100,9 @@ func (w *pprofWriter) header() {
 		for _, line := range slices.Concat([]string{sourceTitle(source)}, sourceFacts(source), source.Notes) {
 			w.put(message{}.number(pprofComment, w.text(line)))
 		}
+		for line := range strings.Lines(incidentDump(&source.Header, TextOptions{Group: true})) {
+			w.put(message{}.number(pprofComment, w.text(strings.TrimSuffix(line, "\n"))))
+		}
 	}
 	if !w.ofTime() {
 		w.part(pprofPeriodType, counted)

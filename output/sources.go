@@ -71,6 +71,7 @@ func shortfallText(s *stack.Summary) string {
 
 // sourceFacts returns the lines that follow a title.
 func sourceFacts(s *stack.Source) (lines []string) {
+	lines = incidentLines(&s.Header)
 	switch {
 	case s.PerfData:
 		lines = append(lines, `Sampling: by "perf record"`+shortfallText(&s.Summary))

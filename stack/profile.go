@@ -59,6 +59,8 @@ type Header struct {
 	// there are to a sample, or 0 if that varies.
 	Event string `json:"event,omitempty"`
 	Every int64  `json:"every,omitempty"`
+	// Incident is set in a profile that the flight recorder saved.
+	Incident *Incident `json:"incident,omitempty"`
 }
 
 // Period returns the mean time between ticks, or 0 for a dump.
@@ -154,6 +156,18 @@ type Sample struct {
 	// except in Events mode, where Weight is the number of events.
 	Goroutines int64 `json:"goroutines,omitempty"`
 	Weight     int64 `json:"weight,omitempty"`
+	// Clues are known only while the flight recorder runs, and are not saved.
+	Clues Clues `json:"-"`
+}
+
+// Clues are what it takes, beside a sample, to tell a stall from slow going.
+type Clues struct {
+	// IDs are those of the first of the goroutines, or of the one on the thread.
+	IDs []uint64
+	// Queued is about how long the thread has waited for a CPU since the last tick.
+	Queued time.Duration
+	// Awaited is the kind of resource that the thread waits on, if that was read.
+	Awaited WaitKind
 }
 
 // Gauges are the figures of a thread, of a process or of the host at one time.

@@ -108,7 +108,17 @@ func (c *checker) checkHeader(h *stack.Header) error {
 	if h.Rate < 0.001 || h.Rate > 10000 {
 		return fmt.Errorf("rate_hz is %g, and must be from 0.001 to 10000", h.Rate)
 	}
-	return cmp.Or(checkTime(h.Time), within("from_us", h.FromUS, 0, maxTimeUS))
+	return cmp.Or(checkTime(h.Time), within("from_us", h.FromUS, 0, maxTimeUS), checkIncident(h.Incident))
+}
+
+func checkIncident(i *stack.Incident) error {
+	if i == nil || i.Dump == nil {
+		return nil
+	}
+	if i.Dump.Processes == nil {
+		return errors.New("the incident's dump has no processes")
+	}
+	return checkDump(i.Dump)
 }
 
 func (c *checker) checkStack(s *stack.Path) error {
