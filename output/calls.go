@@ -41,20 +41,6 @@ func endName(end stack.End) string {
 	}
 }
 
-// framesOf yields the frames of a stack, innermost first.
-func framesOf(p *stack.Profile, id int) iter.Seq[*stack.Frame] {
-	return func(yield func(*stack.Frame) bool) {
-		for _, location := range p.Stacks[id-1].Locations {
-			frames := p.Locations[location-1].Frames
-			for i := range frames {
-				if !yield(&frames[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // A callTree holds stacks by their names alone, and shares their outer parts.
 // Node 0 is the root, and a node comes after its parent.
 type callTree struct {
@@ -136,6 +122,10 @@ func (t *callTree) addTotalUnder(node int32, total *stack.Total) int32 {
 	}
 	if tags := thread.Of.Source.Tags; len(tags) > 0 {
 		node = t.child(node, t.name(pairs(tags)))
+	}
+	// Folded stacks have all of this among their frames.
+	if thread.Of.Source.Mode == stack.Folded {
+		return t.add(node, total.Stack)
 	}
 	node = t.child(node, t.name(thread.Of.Name))
 	if thread.Goroutines {

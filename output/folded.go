@@ -25,7 +25,7 @@ func Folded(w io.Writer, p *stack.Profile) error {
 	}
 	names := make([]string, len(tree.names))
 	for i, name := range tree.names {
-		names[i] = strings.ReplaceAll(name, ";", `\x3b`)
+		names[i] = foldedName(name)
 	}
 	// Children in order of name give the lines in order, without holding them.
 	children := make([][]int32, len(tree.nodes))
@@ -58,3 +58,5 @@ func Folded(w io.Writer, p *stack.Profile) error {
 	}
 	return out.Flush()
 }
+
+func foldedName(name string) string { return strings.ReplaceAll(name, ";", `\x3b`) }

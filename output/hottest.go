@@ -51,11 +51,18 @@ func ProfileText(w io.Writer, profile *stack.Profile, options TextOptions) error
 		p.incidentDumps(profile)
 		return p.Flush()
 	}
-	p.hottest(tree, groups, all)
+	functions := functionsOf(tree, groups)
+	if isWall(profile) {
+		wall := newWallTime(profile)
+		p.wallTables(wall)
+		functions = wall.reassign(functions)
+	}
+	p.hottest(profile, functions, all)
+	onlyDumps := !slices.ContainsFunc(profile.Sources, func(s *stack.Source) bool { return s.Mode != stack.Once })
 	var shown int64
 	for i, g := range groups {
 		p.line()
-		if i == mostStacks && profile.Period > 0 {
+		if i == mostStacks && !onlyDumps {
 			p.line("and ", count(len(groups)-i, "more stack"), " with ", shareOf(all-shown, all), " of the ", unit(profile), "; the other formats have them all")
 			break
 		}
@@ -86,14 +93,16 @@ func groupStacks(tree *callTree) (groups []*stackGroup, all int64) {
 	return groups, all
 }
 
-func (p *printer) hottest(tree *callTree, groups []*stackGroup, all int64) {
-	type function struct {
-		name        string
-		self, total int64
-		// counted is the last group in total, which recursion must not add twice.
-		counted *stackGroup
-	}
-	functions := make([]function, len(tree.names))
+// A hotFunction has the counts of a function, by itself and with what it calls.
+type hotFunction struct {
+	name        string
+	self, total int64
+	// counted is the last group in total, which recursion must not add twice.
+	counted *stackGroup
+}
+
+func functionsOf(tree *callTree, groups []*stackGroup) []hotFunction {
+	functions := make([]hotFunction, len(tree.names))
 	for _, g := range groups {
 		functions[tree.nodes[g.node].name].self += g.count
 		for name := range tree.outward(g.node) {
@@ -104,10 +113,13 @@ func (p *printer) hottest(tree *callTree, groups []*stackGroup, all int64) {
 			}
 		}
 	}
-	functions = slices.DeleteFunc(functions, func(f function) bool { return f.counted == nil })
-	slices.SortStableFunc(functions, func(a, b function) int { return cmp.Or(cmp.Compare(b.self, a.self), cmp.Compare(b.total, a.total)) })
-	p.line(p.paint(bold, "Hottest functions"), " (", strconv.FormatInt(all, 10), " ", unit(tree.profile), "):")
-	if tree.profile.Event == "" {
+	return slices.DeleteFunc(functions, func(f hotFunction) bool { return f.counted == nil })
+}
+
+func (p *printer) hottest(profile *stack.Profile, functions []hotFunction, all int64) {
+	slices.SortStableFunc(functions, func(a, b hotFunction) int { return cmp.Or(cmp.Compare(b.self, a.self), cmp.Compare(b.total, a.total)) })
+	p.line(p.paint(bold, "Hottest functions"), " (", strconv.FormatInt(all, 10), " ", unit(profile), "):")
+	if profile.Event == "" {
 		p.line("    self   total   samples  function")
 	} else {
 		p.line("    self   total    events  function")
@@ -121,7 +133,9 @@ func (p *printer) stackGroup(profile *stack.Profile, g *stackGroup, all int64) {
 	threads, doing, labels, stacks := map[int]int64{}, map[string]int64{}, map[string]int64{}, map[int]int64{}
 	for _, t := range g.totals {
 		threads[t.Thread] += t.Count
-		doing[activity(t)] += t.Count
+		if text := activity(t); text != "" {
+			doing[text] += t.Count
+		}
 		stacks[t.Stack] += t.Count
 		if len(t.Labels) > 0 {
 			labels["labels: "+pairs(t.Labels)] += t.Count
@@ -160,11 +174,11 @@ func (p *printer) shares(counts map[string]int64, whole int64) {
 // commonFrames writes stacks with the same functions as one. A line number is
 // shown only where they agree on it.
 func (p *printer) commonFrames(profile *stack.Profile, stacks []int) {
-	frames := slices.Collect(framesOf(profile, stacks[0]))
+	frames := slices.Collect(profile.Frames(stacks[0]))
 	varies := make([]bool, len(frames))
 	for _, id := range stacks[1:] {
 		i := 0
-		for f := range framesOf(profile, id) {
+		for f := range profile.Frames(id) {
 			if i < len(frames) && f.Line != frames[i].Line {
 				varies[i] = true
 			}

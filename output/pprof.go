@@ -94,7 +94,7 @@ func (w *pprofWriter) header() {
 			kind = stack.Wall
 		}
 		durationUS = max(durationUS, source.DurationUS)
-		if i == 0 {
+		if i == 0 && !source.Time.IsZero() {
 			w.put(message{}.number(pprofTime, uint64(source.Time.UnixNano()+1000*source.FromUS)))
 		}
 		for _, line := range slices.Concat([]string{sourceTitle(source)}, sourceFacts(source), source.Notes) {

@@ -11,6 +11,9 @@ import (
 
 // sourceTitle says in one line what a profile or a dump is of.
 func sourceTitle(s *stack.Source) string {
+	if s.Mode == stack.Folded {
+		return "Folded stacks of " + Escape(s.Processes[0].Name)
+	}
 	const most = 3
 	var names []string
 	for _, p := range s.Processes[:min(len(s.Processes), most)] {
@@ -42,6 +45,8 @@ func processName(p *stack.Profiled) string {
 
 func threadName(t *stack.Sampled) string {
 	switch {
+	case t.Of.Source.Mode == stack.Folded:
+		return Escape(t.Of.Name)
 	case t.Goroutines:
 		return Escape(t.Name) + " of " + processName(t.Of)
 	case t.TID == 0:
@@ -75,7 +80,7 @@ func sourceFacts(s *stack.Source) (lines []string) {
 	switch {
 	case s.PerfData:
 		lines = append(lines, `Sampling: by "perf record"`+shortfallText(&s.Summary))
-	case s.Mode != stack.Once:
+	case s.Mode != stack.Once && s.Mode != stack.Folded:
 		lines = append(lines, "Sampling: "+Sampling(&s.Summary))
 	}
 	if s.Engine != "" {

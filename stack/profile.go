@@ -29,6 +29,8 @@ const (
 	Once Mode = "dump"
 	// Events samples at every so many of some event, and so says nothing of time.
 	Events Mode = "events"
+	// Folded is that of folded stacks among the sources of a Profile. They have no threads, states or times.
+	Folded Mode = "folded"
 )
 
 // An Engine is a way to sample running threads.
@@ -213,6 +215,8 @@ type Profile struct {
 	// Timeline divides the totals into spans of length Step, from each source's start.
 	Timeline [][]Share
 	Step     time.Duration
+	// Coverage has an element for each span.
+	Coverage []Coverage
 }
 
 // A Source is one profile or dump of a Profile.
@@ -221,6 +225,8 @@ type Source struct {
 	Summary
 	Processes []*Profiled
 	Notes     []string
+	// Samples is how many were taken, whatever their weights.
+	Samples int64
 	// Overview has the lines of a dump's summary, for a format that shows them.
 	Overview []string
 	// System is the latest reading.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 
 	ucli "github.com/urfave/cli/v2"
@@ -153,7 +154,7 @@ func newApp(line commandLine, end *ending) *ucli.App {
 		action := func(ctx *ucli.Context) error {
 			in := &invocation{settings: s, args: append(ctx.Args().Slice(), s.pids...), child: line.child}
 			s.leaksSet = ctx.IsSet("leaks")
-			s.inputs = inputsOf(c, in.args, in.child)
+			s.inputs = inputsOf(c, slices.Concat(in.args, s.bases), in.child)
 			code, err := c.run(in)
 			*end = ending{code, in.interrupted}
 			return err

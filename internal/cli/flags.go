@@ -21,8 +21,9 @@ const (
 	nameFlags    flagGroup = "Names and deadline"
 	runFlags     flagGroup = "Running a command"
 	profileFlags flagGroup = "Sampling"
-	reportFlags  flagGroup = "Choosing a window"
+	reportFlags  flagGroup = "Choosing samples"
 
+	compareFlags  flagGroup = "Comparing"
 	perfDataFlags flagGroup = "Reading a perf.data"
 )
 
@@ -86,11 +87,8 @@ func (s *settings) table() []flag {
 		{group: profileFlags, name: "duration", short: "d", usage: "stop after `DURATION` (default: at Ctrl-C or exit)", set: duration(&s.duration)},
 		choice(profileFlags, "mode", "", "sample by `MODE`: wall (all threads) or cpu (running ones) (default: wall)", &s.mode, "wall", "cpu"),
 
-		{group: reportFlags, name: "from", usage: "leave out a profile's first `DURATION`", set: duration(&s.from)},
-		{group: reportFlags, name: "to", usage: "leave out what came `DURATION` or more after a profile's start", set: duration(&s.to)},
-
 		{group: perfDataFlags, name: "event", usage: "take the samples of the event `NAME` (default: the first one recorded)", set: s.setEvent},
-	}, s.engineFlags()...)
+	}, slices.Concat(s.engineFlags(), s.reportFlags())...)
 }
 
 // setter adapts a function to flag.Value.

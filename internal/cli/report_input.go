@@ -14,10 +14,17 @@ import (
 	"gostack/internal/source/perfdata"
 )
 
-// readInput reads one argument of report: saved JSON, or a perf.data in any of its forms.
+func inputName(argument string) string {
+	if argument == "-" {
+		return "standard input"
+	}
+	return argument
+}
+
+// readInput reads one argument of report: saved JSON, folded stacks, or a perf.data in any of its forms.
 func (r *reporter) readInput(name string, handler saved.Handler) error {
 	if name == "-" {
-		return r.readFile("standard input", os.Stdin, handler)
+		return r.readFile(inputName(name), os.Stdin, handler)
 	}
 	file, err := os.Open(name)
 	if err != nil {

@@ -50,7 +50,8 @@ type settings struct {
 
 	timeout, idle, killAfter time.Duration
 	rate                     float64
-	duration, from, to       time.Duration
+	duration                 time.Duration
+	reportSettings
 	engineSettings
 }
 

@@ -101,8 +101,10 @@ func (v *view) selectors() []string {
 	return flags
 }
 
-func (v *view) nothingLeft() error {
-	return fmt.Errorf("no stack is left by %s; run it without to see what there is", strings.Join(v.selectors(), " and "))
+func (v *view) nothingLeft() error { return nothingLeftBy(v.selectors()) }
+
+func nothingLeftBy(flags []string) error {
+	return fmt.Errorf("no stack is left by %s; run it without to see what there is", strings.Join(flags, " and "))
 }
 
 // narrow marks the user's own frames in a dump, and returns the part of it that

@@ -86,6 +86,8 @@ type Selection struct {
 	// So are the threads that Thread accepts, unless it is nil, with what they run.
 	Goroutines []uint64
 	Thread     func(tid int, name string) bool
+	// onlyThreads makes Thread choose even when there are no Goroutines.
+	onlyThreads bool
 }
 
 // Apply returns a copy of a dump with only what is chosen, and without the
@@ -102,7 +104,7 @@ func (s *Selection) Apply(dump *stack.Snapshot) *stack.Snapshot {
 }
 
 func (s *Selection) process(p *stack.Process) *stack.Process {
-	byID := len(s.Goroutines) > 0
+	byID := len(s.Goroutines) > 0 || s.onlyThreads
 	kept := *p
 	kept.Threads = []*stack.Thread{}
 	kept.Goroutines = []*stack.Goroutine{}

@@ -51,7 +51,7 @@ func (s *Sum) addStacks(process int, p *stack.Process) {
 	if len(p.Goroutines) > 0 {
 		track := s.addTrack(&stack.Track{Process: process, Name: "goroutines", Goroutines: true})
 		for _, g := range p.Goroutines {
-			sample := stack.Sample{State: g.State}
+			sample := waitingSample(g.State, g.Wait, p.PID)
 			id := s.catalog.Stack(g.Frames, p.Modules, g.End)
 			for _, set := range labelSets(g) {
 				var count int64
@@ -73,13 +73,18 @@ func (s *Sum) addStacks(process int, p *stack.Process) {
 	for _, t := range p.Threads {
 		track := s.addTrack(&stack.Track{Process: process, TID: t.TID, Name: t.Name})
 		s.addGauges(&stack.Gauges{Thread: len(s.tracks), Sched: t.Sched, Counters: t.Counters})
-		sample := stack.Sample{State: t.State, Labels: onThread[t.Goroutine]}
-		if t.Wait != nil {
-			sample.Syscall = t.Wait.Syscall
-			sample.Wait = output.WaitObject(t.Wait, p.PID)
-		}
+		sample := waitingSample(t.State, t.Wait, p.PID)
+		sample.Labels = onThread[t.Goroutine]
 		s.count(s.total(track, s.catalog.Stack(slices.Concat(t.Kernel, t.Frames), p.Modules, t.End), &sample), 1)
 	}
+}
+
+// waitingSample returns a sample with a state and a wait, which may be nil.
+func waitingSample(state string, wait *stack.Wait, pid int) stack.Sample {
+	if wait == nil {
+		return stack.Sample{State: state}
+	}
+	return stack.Sample{State: state, Syscall: wait.Syscall, Wait: output.WaitObject(wait, pid)}
 }
 
 // addTasks leaves out a task that is on a thread, since that thread shows it.
@@ -93,7 +98,8 @@ func (s *Sum) addTasks(process int, p *stack.Process) {
 			tracks[g.Language] = s.addTrack(&stack.Track{Process: process, Name: g.Language.TaskTrack(), Goroutines: true})
 		}
 		id := s.catalog.Stack(g.Frames, p.Modules, g.End)
-		s.count(s.total(tracks[g.Language], id, &stack.Sample{State: g.State}), int64(len(g.IDs)))
+		sample := waitingSample(g.State, g.Wait, p.PID)
+		s.count(s.total(tracks[g.Language], id, &sample), int64(len(g.IDs)))
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 
 func TestAFilteredSampleIsNotRepeatedEither(t *testing.T) {
 	f := NewFilter(explain.NewFilter(nil, regexp.MustCompile("idle")))
+	for id := 1; id <= 3; id++ {
+		f.Apply(&stack.Record{Thread: &stack.Track{ID: id}})
+	}
 	for i, function := range []string{"work", "idle"} {
 		f.Apply(&stack.Record{Location: &stack.Location{ID: i + 1, Frames: []stack.Frame{{Function: function}}}})
 		f.Apply(&stack.Record{Stack: &stack.Path{ID: i + 1, Locations: []int{i + 1, 1}}})

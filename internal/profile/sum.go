@@ -160,14 +160,17 @@ func (s *Sum) addTrack(t *stack.Track) int {
 
 func (s *Sum) addTick(t *stack.Tick) {
 	s.timeline.seek(time.Duration(max(t.AtUS-s.source.FromUS, 0))*time.Microsecond, s.source.Period())
+	s.timeline.cover(t)
+	s.source.Samples += int64(len(t.Samples))
 	for i := range t.Samples {
 		sample := &t.Samples[i]
 		total := s.total(s.tracks[sample.Thread-1], s.stacks[sample.Stack-1], sample)
 		s.latest[sample.Thread-1] = total
-		s.count(total, max(sample.Goroutines, 1)*cmp.Or(sample.Weight, t.Weight))
+		s.countWeighted(total, max(sample.Goroutines, 1), cmp.Or(sample.Weight, t.Weight))
 	}
 	for id := range Unchanged(t) {
-		s.count(s.latest[id-1], t.Weight)
+		s.source.Samples++
+		s.countWeighted(s.latest[id-1], 1, t.Weight)
 	}
 }
 
@@ -194,7 +197,18 @@ func (s *Sum) total(thread, path int, sample *stack.Sample) int {
 
 func (s *Sum) count(total int, n int64) {
 	s.profile.Totals[total].Count += n
-	s.timeline.add(total, n)
+	s.timeline.add(total, n, 1)
+}
+
+// countWeighted counts n samples of some weight. Under a clock, the weight is
+// the periods up to the tick that they stand for.
+func (s *Sum) countWeighted(total int, n, weight int64) {
+	if s.source.Mode != stack.Wall && s.source.Mode != stack.CPU {
+		s.count(total, n*weight)
+		return
+	}
+	s.profile.Totals[total].Count += n * weight
+	s.timeline.add(total, n, weight)
 }
 
 func (s *Sum) addGauges(g *stack.Gauges) {
@@ -238,6 +252,7 @@ func (s *Sum) Profile() *stack.Profile {
 	}
 	if s.timeline != nil && p.Period > 0 {
 		p.Timeline = s.timeline.spans
+		p.Coverage = s.timeline.coverage
 		p.Step = cmp.Or(s.timeline.step, p.Period)
 		for _, span := range p.Timeline {
 			for i, share := range span {

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"math"
 	"time"
 
 	"gostack/stack"
@@ -9,9 +8,11 @@ import (
 
 // A Window passes on the part of each profile between two times.
 type Window struct {
-	fromUS, toUS int64
-	emit         func(*stack.Record)
+	bounds Bounds
+	emit   func(*stack.Record)
 
+	// fromUS and toUS are the bounds for the profile that is being read.
+	fromUS, toUS int64
 	// startUS is where the profile starts, and firstUS where its window does.
 	startUS, firstUS int64
 	periodUS         float64
@@ -23,16 +24,19 @@ type Window struct {
 
 // NewWindow returns a window that gives what it keeps to emit. A to of 0 means the end.
 func NewWindow(from, to time.Duration, emit func(*stack.Record)) *Window {
-	if to == 0 {
-		to = math.MaxInt64
-	}
-	return &Window{fromUS: from.Microseconds(), toUS: to.Microseconds(), emit: emit}
+	return Bounds{From: Moment{Offset: from}, To: Moment{Offset: to}}.Window(emit)
 }
+
+// Window returns a window that gives what it keeps to emit.
+func (b Bounds) Window(emit func(*stack.Record)) *Window { return &Window{bounds: b, emit: emit} }
 
 // Add takes the next record, and may change it.
 func (w *Window) Add(r *stack.Record) {
 	switch {
 	case r.Profile != nil:
+		from, to := w.bounds.offsets(r.Profile.Time, r.Profile.First())
+		w.fromUS = from.Microseconds()
+		w.toUS = to.Microseconds()
 		w.startUS = r.Profile.FromUS
 		w.firstUS = max(r.Profile.FromUS, w.fromUS)
 		w.periodUS = 1e6 / r.Profile.Rate

@@ -1,6 +1,6 @@
-// Package saved reads the JSON of dumps and profiles. What it hands on is well
-// formed: every id refers to something, and every profile has an end. It opens
-// no file.
+// Package saved reads the JSON of dumps and profiles, and folded stacks. What it
+// hands on is well formed: every id refers to something, and every profile has
+// an end. It opens no file.
 package saved
 
 import (
@@ -30,11 +30,15 @@ type reader struct {
 	found   bool
 }
 
-// Read reads any number of dumps and profiles. Its errors start with name and a line.
+// Read reads any number of dumps and profiles, or folded stacks, which it hands
+// on as a profile. Its errors start with name and a line.
 func Read(name string, r io.Reader, h Handler) error {
 	in, err := plain(r)
 	if err != nil {
 		return fmt.Errorf("%s:1: %w", name, err)
+	}
+	if !startsAsJSON(in) {
+		return readFolded(name, in, h.Record)
 	}
 	rd := &reader{Handler: h, name: name, values: values{in: in, line: 1}}
 	for err == nil {

@@ -16,7 +16,7 @@ const (
 	maxNesting    = 32
 )
 
-var errNotOurs = errors.New("not a dump or a profile; save one with --format json")
+var errNotOurs = errors.New("not a dump or a profile, nor folded stacks; save one with --format json")
 
 // values splits its input into JSON objects, however they are laid out.
 type values struct {
