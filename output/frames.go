@@ -74,8 +74,13 @@ func (p *printer) frameText(f *stack.Frame) string {
 	return name + " (" + strings.Join(marks, ", ") + ")" + p.where(f)
 }
 
+// lineless reports whether a frame has no line by its nature, as a native method of Java's.
+func lineless(f *stack.Frame) bool { return f.Language == stack.Java && f.Line == 0 }
+
 func (p *printer) where(f *stack.Frame) string {
 	switch {
+	case f.File != "" && lineless(f):
+		return " at " + p.paint(faint, Escape(f.File))
 	case f.File != "":
 		return " at " + p.paint(faint, Escape(f.File)+":"+strconv.Itoa(f.Line))
 	case f.Module != "":

@@ -111,12 +111,12 @@ outerJS();`
 	tb.WantText(t, tb.Run(t, start().ID()).Stderr, "--perf-basic-prof")
 }
 
-func TestJVMShowsJavaNames(t *testing.T) {
+func TestJVMShowsItsPerfMapUnderNative(t *testing.T) {
 	target := tb.Start(t, tb.Tool(t, "java"), "-XX:+PreserveFramePointer", "-XX:TieredStopAtLevel=1", "-Xshare:auto", "-Xmx64m", tb.Fixture("Spin.java"))
 	t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/perf-%d.map", target.PID)) })
 	tb.Eventually(t, "the method is named", func() bool {
 		tb.Output(t, "jcmd", target.ID(), "Compiler.perfmap")
-		return slices.ContainsFunc(tb.Dump(t, "--no-lines", target.ID()).Threads, func(thread *stack.Thread) bool {
+		return slices.ContainsFunc(tb.Dump(t, "--no-lines", "--native", target.ID()).Threads, func(thread *stack.Thread) bool {
 			names := strings.Join(tb.Functions(thread.Frames), "\n")
 			return strings.Contains(names, "Spin.hotMethod") && strings.Contains(names, "JavaMain") && thread.End == stack.Complete
 		})

@@ -50,10 +50,14 @@ type Runtime interface {
 	// It may add memory to t.Stack. It returns nil for a thread that the runtime
 	// does not know. It must not call Process, apart from its Image.
 	Hold(t *source.Thread) Reading
-	// HeldIn returns the runtime's name if a module has it, and its frames can be
-	// read only from a held thread, or else "". A sampled process may be long
-	// gone, so it must go by the module's file alone.
+	// HeldIn returns the runtime's name if a module has it, and a held thread
+	// shows more of it than a sample does, or else "". A sampled process may be
+	// long gone, so it must go by the module's file alone.
 	HeldIn(m *module.Module) string
+	// Sampled stands in for Hold with a sample that the kernel has taken of a live
+	// process since the Begin before last. It returns nil unless the runtime can
+	// find its frames in a copy of the stack. The Reading's Finish is not called.
+	Sampled() Reading
 	// Instant reads what must be from the moment at which all threads are held.
 	Instant()
 	// Notice shows the runtime the stack of a thread for which Hold returned
@@ -145,6 +149,9 @@ func (Absent) Hold(*source.Thread) Reading { return nil }
 
 // HeldIn implements Runtime.
 func (Absent) HeldIn(*module.Module) string { return "" }
+
+// Sampled implements Runtime.
+func (Absent) Sampled() Reading { return nil }
 
 // Instant implements Runtime.
 func (Absent) Instant() {}

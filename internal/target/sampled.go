@@ -11,7 +11,7 @@ import (
 )
 
 // This file walks samples that the kernel took. Their threads were never held,
-// so the runtimes only name generated code, and say what a sample cannot show.
+// so most runtimes only name generated code, and say what a sample cannot show.
 
 // BeginSamples announces that some samples follow. Call it now and then.
 func (t *Target) BeginSamples() {
@@ -31,10 +31,37 @@ func (t *Target) Release() { t.space.Close() }
 // WalkSample walks a copy of a stack, and starts to name its frames. chain has
 // any addresses that the kernel found by frame pointers, which may lead to another stack.
 func (t *Target) WalkSample(regs *arch.Regs, copied *source.Copy, chain []uint64) *trace.Trace {
-	start := walk.Start{Regs: *regs, Memory: copied}
+	read := t.sampled()
+	walked := t.walkSample(walk.Start{Regs: *regs, Memory: copied}, chain, read)
+	if read != nil {
+		return walked
+	}
+	// A runtime may have been found only now, when its code was named.
+	if read = t.sampled(); read != nil {
+		return t.walkSample(walk.Start{Regs: *regs, Memory: copied}, chain, read)
+	}
+	return walked
+}
+
+func (t *Target) walkSample(start walk.Start, chain []uint64, read readings) *trace.Trace {
+	t.lead(read, &start)
 	found := t.walk(start)
-	t.guard(func() { found.Steps, found.End = t.walker.Continue(found.Steps, found.End, &start, chain) })
+	// Generated code that needs a guide keeps no chain of frame pointers.
+	if start.Guide == nil {
+		t.guard(func() { found.Steps, found.End = t.walker.Continue(found.Steps, found.End, &start, chain) })
+	}
+	found.Calls = t.calls(read, found.Steps)
 	return t.share(&found)
+}
+
+// sampled returns the readings of the runtimes that can find their frames in a sample.
+func (t *Target) sampled() (read readings) {
+	for _, r := range t.runtimes {
+		if reading := r.Sampled(); reading != nil {
+			read = append(read, reading)
+		}
+	}
+	return read
 }
 
 // ShareChain returns the trace of addresses that the kernel found by frame

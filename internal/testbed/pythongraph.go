@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -38,33 +37,13 @@ func BusyGraph(t testing.TB) *CallGraph {
 // thread, and why each of those that cannot be true is not.
 func (g *CallGraph) Judge(t testing.TB, profile string) (samples int, impossible []string) {
 	t.Helper()
-	tracks := map[int]string{}
-	locations := map[int][]stack.Frame{}
-	faults := map[int]string{}
-	for line := range strings.Lines(profile) {
-		var r stack.Record
-		Check(t, json.Unmarshal([]byte(line), &r))
-		switch {
-		case r.Thread != nil:
-			tracks[r.Thread.ID] = r.Thread.Name
-		case r.Location != nil:
-			locations[r.Location.ID] = r.Location.Frames
-		case r.Stack != nil:
-			var frames []stack.Frame
-			for _, id := range r.Stack.Locations {
-				frames = append(frames, locations[id]...)
-			}
-			faults[r.Stack.ID] = g.fault(frames)
-		case r.Tick != nil:
-			for _, s := range r.Tick.Samples {
-				if tracks[s.Thread] != "busy" {
-					continue
-				}
-				samples++
-				if faults[s.Stack] != "" {
-					impossible = append(impossible, faults[s.Stack])
-				}
-			}
+	for _, sampled := range SampledStacks(t, profile) {
+		if sampled.Thread != "busy" {
+			continue
+		}
+		samples += sampled.Count
+		if fault := g.fault(sampled.Frames); fault != "" {
+			impossible = append(impossible, fault)
 		}
 	}
 	return samples, impossible

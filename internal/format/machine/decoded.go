@@ -12,7 +12,9 @@ type Instruction struct {
 	// Target is where a Direct call or jump goes.
 	Target              uint64
 	Direct, Conditional bool
-	Moves               []Move
+	// Via is the register that has the target of any other, after the moves.
+	Via   arch.Reg
+	Moves []Move
 	// Clobbers are the registers that get values that the moves do not tell.
 	Clobbers arch.RegSet
 }
@@ -55,7 +57,7 @@ const (
 func (r Reader) Decode(code []byte, addr uint64) Instruction {
 	in := r.decodeBytes(code, addr)
 	decoded := Instruction{
-		Size: in.size, Flow: Flow(in.flow), Target: in.target, Direct: in.via == arch.NoReg,
+		Size: in.size, Flow: Flow(in.flow), Target: in.target, Direct: in.via == arch.NoReg, Via: in.via,
 		Conditional: in.conditional, Clobbers: in.clobbers,
 	}
 	for _, m := range in.moves {

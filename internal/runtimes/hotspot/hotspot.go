@@ -4,6 +4,7 @@
 package hotspot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,8 +19,8 @@ import (
 	"gostack/stack"
 )
 
-// Language is that of all frames of the VM, whichever compiler made their classes.
-const Language stack.Language = "java"
+// Language is that of all frames of the VM.
+const Language = stack.Java
 
 // oldest is the first release of Java that can be read.
 const oldest = 8
@@ -29,7 +30,10 @@ type vm struct {
 	*vmstructs.Tables
 	// read is safe for concurrent use, but lacks the constants that a core leaves out.
 	read   vmstructs.Read
+	arch   *arch.Arch
 	thread threadLayout
+	// unloadCounter changes when classes are unloaded.
+	unloadCounter vmstructs.Field
 }
 
 type plug struct {
@@ -40,6 +44,11 @@ type plug struct {
 	vm     atomic.Pointer[vm]
 	census atomic.Pointer[census]
 
+	// metadata is nil until then too.
+	metadata *metadata
+	// depth is the most frames in a stack.
+	depth int
+
 	// library is the module that has the VM, or nil.
 	library *module.Module
 	// refused is set once the user has been told that this VM cannot be read.
@@ -47,10 +56,13 @@ type plug struct {
 	// searched is set once the VM has been looked for in all large modules.
 	searched bool
 	round    runtimes.Round
+	batches  batches
 }
 
 // New implements runtimes.Plug.
-func New(process runtimes.Process) runtimes.Runtime { return &plug{process: process} }
+func New(process runtimes.Process) runtimes.Runtime {
+	return &plug{process: process, depth: cmp.Or(process.Settings().Depth, maxFrames)}
+}
 
 func exports(m *module.Module, symbol string) bool {
 	_, found := m.Address(symbol)
@@ -90,7 +102,8 @@ func (p *plug) start() {
 var errNotStarted = errors.New("the VM has not started yet")
 
 func (p *plug) open() (*vm, error) {
-	if a := p.process.Image().Arch(); a != arch.AMD64 && a != arch.ARM64 {
+	a := p.process.Image().Arch()
+	if a != arch.AMD64 && a != arch.ARM64 {
 		return nil, errors.New("only a 64-bit VM can be read")
 	}
 	tables, err := vmstructs.Load(p.process.Space().ReadAt, func(symbol string) uint64 {
@@ -100,27 +113,34 @@ func (p *plug) open() (*vm, error) {
 	if errors.Is(err, vmstructs.ErrEmpty) {
 		return nil, errNotStarted
 	}
-	v := &vm{Tables: tables, read: p.process.Image().ReadAt}
-	if err == nil {
-		need := tables.Need()
-		v.thread = findThreadLayout(need)
-		err = need.Err()
-	}
 	if err != nil {
-		return nil, fmt.Errorf("this gostack does not know the layout of its VM: %w", err)
+		return nil, unknownLayout(err)
 	}
+	v := &vm{Tables: tables, read: p.process.Image().ReadAt, arch: a}
 	if v.read.Static(tables.Field("Threads::_number_of_threads")) == 0 {
 		return nil, errNotStarted
 	}
 	if tables.Version < oldest {
 		return nil, fmt.Errorf("its VM is older than Java %d", oldest)
 	}
+	need := tables.Need()
+	v.thread = findThreadLayout(need)
+	p.metadata = newMetadata(need, a, p.process.Space().ReadAt)
+	v.unloadCounter = p.metadata.counter
+	if err := need.Err(); err != nil {
+		return nil, unknownLayout(err)
+	}
 	return v, nil
+}
+
+func unknownLayout(why error) error {
+	return fmt.Errorf("this gostack does not know the layout of its VM: %w", why)
 }
 
 // Begin implements runtimes.Runtime.
 func (p *plug) Begin(round runtimes.Round) {
 	p.round = round
+	defer p.beginBatch()
 	switch {
 	case p.library == nil || p.refused:
 	case p.vm.Load() == nil:
@@ -172,6 +192,26 @@ func (p *plug) search() {
 	}
 }
 
+// NameCode implements runtimes.Runtime.
+func (p *plug) NameCode(addr uint64) string {
+	p.search()
+	if p.vm.Load() == nil && p.library != nil && !p.refused && p.process.Image().Kernel != nil {
+		return "[the VM's start]"
+	}
+	if p.vm.Load() == nil {
+		return ""
+	}
+	return p.metadata.nameOf(addr)
+}
+
+// HeldIn implements runtimes.Runtime.
+func (p *plug) HeldIn(m *module.Module) string {
+	if exports(m, vmstructs.Export) {
+		return "Java"
+	}
+	return ""
+}
+
 // Hold implements runtimes.Runtime.
 func (p *plug) Hold(t *source.Thread) runtimes.Reading {
 	c := p.census.Load()
@@ -184,6 +224,6 @@ func (p *plug) Hold(t *source.Thread) runtimes.Reading {
 	}
 	v := p.vm.Load()
 	r := &reading{plug: p, vm: v, tid: t.TID, thread: c.byID[id]}
-	r.fields = v.read.Bytes(r.thread, v.thread.size)
+	r.hold(t)
 	return r
 }

@@ -27,7 +27,7 @@ func (r *run) findDead() []int {
 // held is told of a process whose runtime needs held threads.
 func (r *run) held(pid int, runtime string) (keep bool) {
 	if !r.Yield {
-		r.poller.Note(fmt.Sprintf("perf samples of %s have only native frames, without labels, tasks or an interpreter's frames", runtime))
+		r.poller.Note(fmt.Sprintf("perf samples of %s lack what only a stopped thread shows: its labels, its task, and in some languages its frames", runtime))
 		return true
 	}
 	if r.obstacle == nil {
