@@ -88,7 +88,7 @@ func (s *settings) table() []flag {
 		choice(profileFlags, "mode", "", "sample by `MODE`: wall (all threads) or cpu (running ones) (default: wall)", &s.mode, "wall", "cpu"),
 
 		{group: perfDataFlags, name: "event", usage: "take the samples of the event `NAME` (default: the first one recorded)", set: s.setEvent},
-	}, slices.Concat(s.engineFlags(), s.reportFlags())...)
+	}, slices.Concat(s.engineFlags(), s.recorderFlags(), s.reportFlags())...)
 }
 
 // setter adapts a function to flag.Value.

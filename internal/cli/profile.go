@@ -20,17 +20,18 @@ var profileCommand = command{
 	usage:     "sample stacks over time, to show where processes run and wait",
 	description: "Samples until --duration, Ctrl-C or the target's exit. Try -o profile.html for a flame graph,\n" +
 		"or -o profile.jsonl to keep every sample for \"gostack report\".\n" +
-		"A COMMAND that exits gives its exit code, and one that outlasts the profile is ended.",
-	flags: []flagGroup{outputFlags, processFlags, profileFlags, stackFlags, liveFlags, nameFlags},
+		"A COMMAND that exits gives its exit code, and one that outlasts the profile is ended.\n" +
+		"To catch what is rare, try --keep 60s --when stall=200ms -o 'stall-%t.jsonl'.",
+	flags: []flagGroup{outputFlags, processFlags, profileFlags, recorderFlags, stackFlags, liveFlags, nameFlags},
 	run:   takeProfile,
 }
 
 func takeProfile(in *invocation) (int, error) {
-	switch targets := len(in.args) + len(in.names); {
-	case targets > 0 && len(in.child) > 0:
-		return 0, misuse("give either processes or a command after --, not both")
-	case targets == 0 && len(in.child) == 0:
-		return 0, misuse("which process? Give its id, --name NAME, or -- COMMAND")
+	if in.records() {
+		return recordFlight(in)
+	}
+	if in.maxFiles != 0 {
+		return 0, misuse("--max-files is for the flight recorder, so give --keep or --when too")
 	}
 	options, err := in.samplerOptions()
 	if err != nil {
@@ -42,21 +43,52 @@ func takeProfile(in *invocation) (int, error) {
 	}
 	defer session.Close()
 	s := sampler.New(session, options)
+	stop := awaitInterruption()
+	to.hurry = stop.hurry
+	return in.sampleTargets(stop, &sampling{
+		Sampler: s, stdout: to.commandOutput(), stderr: os.Stderr,
+		take: func(ctx context.Context, pids []int) error { return in.sampleTo(ctx, s, to, pids) },
+	})
+}
+
+// A sampling is what a command does with a sampler, once that has its targets.
+type sampling struct {
+	*sampler.Sampler
+	// take samples until ctx ends. pids are the targets that were running
+	// already, so there are none for a command of ours.
+	take func(ctx context.Context, pids []int) error
+	// stdout and stderr are those of a command of ours, which does not get the kept signals.
+	stdout, stderr *os.File
+	kept           []os.Signal
+}
+
+// commandOutput returns the standard output for a command, whose own could spoil ours.
+func (d *destination) commandOutput() *os.File {
+	if d.stream == os.Stdout && d.format != "text" {
+		return os.Stderr
+	}
+	return os.Stdout
+}
+
+// sampleTargets gives the sampler the processes or the command, and samples them.
+func (in *invocation) sampleTargets(stop *interruption, s *sampling) (int, error) {
 	if err := s.Prepare(); err != nil {
 		return exitFailed, err
 	}
-	stop := awaitInterruption()
-	to.hurry = stop.hurry
 	messages.Store(&outlet{file: os.Stderr, hurry: stop.hurry})
 	if len(in.child) > 0 {
-		return in.profileChild(stop, s, to)
+		return in.profileChild(stop, s)
 	}
 	chosen, err := in.selectProcesses("profile")
 	if err != nil {
 		return 0, err
 	}
+	var added []int
 	for _, pid := range chosen.pids {
 		err := s.Add(pid)
+		if err == nil {
+			added = append(added, pid)
+		}
 		// It is no failure that one of several processes found by name has exited.
 		excused := errors.Is(err, live.ErrGone) && !chosen.named[pid] && len(chosen.pids) > 1
 		if err != nil && !excused {
@@ -69,7 +101,7 @@ func takeProfile(in *invocation) (int, error) {
 	if err := s.Arm(); err != nil {
 		return exitFailed, err
 	}
-	if err := in.sampleTo(stop.ctx, s, to, chosen.pids); err != nil || chosen.failed {
+	if err := s.take(stop.ctx, added); err != nil || chosen.failed {
 		return exitFailed, err
 	}
 	return exitOK, nil
@@ -78,8 +110,7 @@ func takeProfile(in *invocation) (int, error) {
 // A runFunc takes a profile, as Sampler.Run does.
 type runFunc func(emit func(*stack.Record), flush func(stack.Summary) error) (stack.Summary, error)
 
-// sampleTo takes a profile and writes it. pids are the targets that were running
-// already, so there are none for a command of ours.
+// sampleTo takes a profile and writes it. pids are as for sampling.take.
 func (in *invocation) sampleTo(ctx context.Context, s *sampler.Sampler, to *destination, pids []int) error {
 	// Two kinds of output on one terminal would garble each other.
 	meter := newProgress(s.Until == 0 && (to.format != "json" || !isTerminal(to.stream)))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
@@ -25,13 +24,9 @@ const (
 
 // profileChild starts a command and profiles it. Only --duration or a signal
 // ends the command: it is left to finish if the profile fails.
-func (in *invocation) profileChild(stop *interruption, s *sampler.Sampler, to *destination) (int, error) {
-	stdout := os.Stdout
-	if to.stream == os.Stdout && to.format != "text" {
-		stdout = os.Stderr // Its output would spoil ours.
-	}
+func (in *invocation) profileChild(stop *interruption, s *sampling) (int, error) {
 	caught := supervise.CatchSignals()
-	child, err := in.startChild(s, stdout)
+	child, err := in.startChild(s)
 	var notStarted *supervise.StartError
 	if errors.As(err, &notStarted) {
 		return startFailureCode(err), err
@@ -41,35 +36,35 @@ func (in *invocation) profileChild(stop *interruption, s *sampler.Sampler, to *d
 	}
 	stop.child.Store(child)
 	stop.listen()
-	child.PassSignals(caught)
+	child.PassSignals(caught, s.kept...)
 	end := sync.OnceFunc(func() { endChild(stop.ctx, child) })
 	// A signal must end the command even while our output is blocked.
 	defer context.AfterFunc(stop.ctx, end)()
 
 	code := exitFailed
 	if !s.NeedsHeldCommand() {
-		err = attach(s, child.PID)
+		err = attach(s.Sampler, child.PID)
 	}
 	if err != nil {
 		say(fmt.Sprintf("cannot profile %s: %v", in.child[0], err))
 		awaitChild(stop.ctx, child, end)
 	} else {
-		code = in.sampleChild(stop.ctx, s, to, child, end)
+		code = in.sampleChild(stop.ctx, s, child, end)
 	}
 	in.interrupted = child.Outcome().Signal == unix.SIGINT
 	return code, nil
 }
 
 // startChild starts the command. If the sampler needs it held, it is attached too.
-func (in *invocation) startChild(s *sampler.Sampler, stdout *os.File) (*supervise.Child, error) {
+func (in *invocation) startChild(s *sampling) (*supervise.Child, error) {
 	if !s.NeedsHeldCommand() {
-		return supervise.Start(in.child, stdout, os.Stderr)
+		return supervise.Start(in.child, s.stdout, s.stderr)
 	}
-	return supervise.StartHeld(in.child, stdout, os.Stderr, func(command ptrace.Launched) error {
+	return supervise.StartHeld(in.child, s.stdout, s.stderr, func(command ptrace.Launched) error {
 		if err := s.RunLoader(command); err != nil {
 			return fmt.Errorf("cannot profile %s: %w", in.child[0], err)
 		}
-		return attach(s, int(command))
+		return attach(s.Sampler, int(command))
 	})
 }
 
@@ -87,10 +82,10 @@ func attach(s *sampler.Sampler, pid int) error {
 }
 
 // sampleChild takes the profile, sees the command to its end, and returns our exit code.
-func (in *invocation) sampleChild(ctx context.Context, s *sampler.Sampler, to *destination, child *supervise.Child, end func()) int {
+func (in *invocation) sampleChild(ctx context.Context, s *sampling, child *supervise.Child, end func()) int {
 	start := time.Now()
 	code := exitOK
-	if err := in.sampleTo(ctx, s, to, nil); err != nil {
+	if err := s.take(ctx, nil); err != nil {
 		say(err.Error())
 		code = exitFailed
 	}

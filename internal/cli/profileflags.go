@@ -44,29 +44,35 @@ func (s *engineSettings) setEvery(value string) error {
 	return nil
 }
 
-// samplerOptions turns the settings into those of a profile.
-func (s *settings) samplerOptions() (options sampler.Options, err error) {
-	options = sampler.Options{
-		Mode: stack.Mode(s.mode), Rate: s.rate, Duration: s.duration, Tree: s.tree, NoArgs: s.noArgs,
-		Sample: s.sample(), Tags: s.tags, NameDeadline: s.deadline,
+// samplerOptions turns the command line into those of a profile.
+func (in *invocation) samplerOptions() (options sampler.Options, err error) {
+	switch targets := len(in.args) + len(in.names); {
+	case targets > 0 && len(in.child) > 0:
+		return options, misuse("give either processes or a command after --, not both")
+	case targets == 0 && len(in.child) == 0:
+		return options, misuse("which process? Give its id, --name NAME, or -- COMMAND")
 	}
-	if s.engine != "auto" {
-		options.Engine = stack.Engine(s.engine)
+	options = sampler.Options{
+		Mode: stack.Mode(in.mode), Rate: in.rate, Duration: in.duration, Tree: in.tree, NoArgs: in.noArgs,
+		Sample: in.sample(), Tags: in.tags, NameDeadline: in.deadline,
+	}
+	if in.engine != "auto" {
+		options.Engine = stack.Engine(in.engine)
 	}
 	defaults := newSettings()
 	switch {
-	case s.stop == "all" && (options.Engine == stack.Perf || s.event != ""):
+	case in.stop == "all" && (options.Engine == stack.Perf || in.event != ""):
 		return options, misuse("perf events stop no thread, so --stop all goes with neither --engine perf nor --event")
-	case s.event == "" && s.every != 0:
+	case in.event == "" && in.every != 0:
 		return options, misuse("--every counts events, so give --event too; --rate is for the clock")
-	case s.event == "":
+	case in.event == "":
 		return options, nil
 	case options.Engine == stack.Ptrace:
 		return options, misuse("--event needs perf events, so drop --engine ptrace")
-	case s.mode != defaults.mode || s.rate != defaults.rate:
+	case in.mode != defaults.mode || in.rate != defaults.rate:
 		return options, misuse("--mode and --rate are for the clock; with --event, use --every")
 	}
 	options.Mode = stack.Events
-	options.Event, err = event.Parse(s.event, s.every)
+	options.Event, err = event.Parse(in.event, in.every)
 	return options, err
 }

@@ -53,6 +53,7 @@ type settings struct {
 	duration                 time.Duration
 	reportSettings
 	engineSettings
+	recorderSettings
 }
 
 func newSettings() *settings {

@@ -22,10 +22,12 @@ type Request struct {
 	// Lineage adds each process's parent, and NoArgs leaves out its command line.
 	Lineage, NoArgs bool
 	// Leaks adds the tasks that can never wake, for which all threads are held at once.
-	Leaks  bool
-	Watch  time.Duration
-	Sample gauges.Set
-	Tags   map[string]string
+	Leaks bool
+	// OnlyBlocked stops no running thread, and a blocked one only if its stack needs that.
+	OnlyBlocked bool
+	Watch       time.Duration
+	Sample      gauges.Set
+	Tags        map[string]string
 }
 
 // A Failure is a process that could not be dumped.

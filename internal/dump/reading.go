@@ -89,10 +89,10 @@ func (r *reading) read(ctx context.Context, image *target.Target) error {
 	err := image.Capture(ctx, target.Round{
 		Round: runtimes.Round{Tasks: withTasks},
 		// A stop makes a thread run, which would hide whether it runs by itself.
-		Gentle:   r.Watch > 0 && r.session.Stop == source.StopEach,
-		Baseline: r.Watch > 0,
-		Listed:   func(tids []int) { r.update(func() { r.listed = tids }) },
-		Thread:   r.keepThread,
+		Gentle:   (r.Watch > 0 || r.OnlyBlocked) && r.session.Stop == source.StopEach,
+		Baseline: r.Watch > 0, OnlyBlocked: r.OnlyBlocked,
+		Listed: func(tids []int) { r.update(func() { r.listed = tids }) },
+		Thread: r.keepThread,
 	})
 	if err == nil {
 		err = r.explainCrash(ctx)

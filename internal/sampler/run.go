@@ -21,6 +21,8 @@ type sink struct {
 	emit func(*stack.Record)
 	// flush is called a few times a second. An error from it ends the profile.
 	flush func(stack.Summary) error
+	// follower is nil unless the sink keeps only the latest samples.
+	follower recorder.Follower
 }
 
 const (
@@ -28,6 +30,8 @@ const (
 	// After that the producer waits too, and misses ticks.
 	maxBacklog  = 4096
 	flushPeriod = 100 * time.Millisecond
+	// followPeriod replaces flushPeriod for a follower, which must act while a stall lasts.
+	followPeriod = 20 * time.Millisecond
 	// A producer may be stuck in the kernel. It gets cancelGrace to end after an
 	// interruption, and durationGrace, which allows for one slow tick, after the duration.
 	cancelGrace   = 2 * time.Second
@@ -47,6 +51,9 @@ func take(ctx context.Context, namer recorder.Namer, from producer, header stack
 		recorder: recorder.New(namer, &header, options.NameDeadline, to.emit),
 		backlog:  make(chan *recorder.Batch, maxBacklog),
 		done:     make(chan time.Duration, 1),
+	}
+	if to.follower != nil {
+		r.recorder.RenewFor(to.follower)
 	}
 	go func() { r.done <- from.Produce(ctx, start, func(b *recorder.Batch) { r.backlog <- b }) }()
 
@@ -75,6 +82,9 @@ type run struct {
 func (r *run) recordUntilEnd(ctx context.Context) time.Duration {
 	ticker := time.NewTicker(flushPeriod)
 	defer ticker.Stop()
+	if r.sink.follower != nil {
+		ticker.Reset(followPeriod)
+	}
 	var giveUp <-chan time.Time
 	interrupted := ctx.Done()
 	for {

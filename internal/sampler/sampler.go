@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gostack/internal/sampler/event"
+	"gostack/internal/sampler/history"
 	"gostack/internal/sampler/perf"
 	"gostack/internal/sampler/poll"
 	"gostack/internal/source/gauges"
@@ -32,6 +33,8 @@ type Options struct {
 	Tags   map[string]string
 	// NameDeadline bounds a wait for names, unless it is 0.
 	NameDeadline time.Duration
+	// Clues gives each sample its stack.Clues.
+	Clues bool
 }
 
 // A Sampler takes one profile. Call Prepare, Add, Arm and Run, in that order.
@@ -49,7 +52,7 @@ func New(session *target.Session, options Options) *Sampler {
 	header := stack.Header{Rate: options.Rate}
 	poller := poll.New(session, poll.Options{
 		Mode: options.Mode, Period: header.Period(), Duration: options.Duration,
-		Tree: options.Tree, NoArgs: options.NoArgs, Sample: options.Sample,
+		Tree: options.Tree, NoArgs: options.NoArgs, Sample: options.Sample, Clues: options.Clues,
 	})
 	return &Sampler{Options: options, session: session, poller: poller}
 }
@@ -67,10 +70,29 @@ func (s *Sampler) Finished() bool { return s.poller.RanOut() || s.perf != nil &&
 // ends. It gives the records to emit, and calls flush a few times a second.
 // An error from flush ends the profile.
 func (s *Sampler) Run(ctx context.Context, emit func(*stack.Record), flush func(stack.Summary) error) (stack.Summary, error) {
+	return s.run(ctx, sink{emit: emit, flush: flush})
+}
+
+// Follow is Run for a consumer that acts on the latest samples, and keeps no
+// others. It calls update some fifty times a second, and once at the end.
+func (s *Sampler) Follow(ctx context.Context, into *history.History, update func(stack.Summary)) stack.Summary {
+	flush := func(now stack.Summary) error {
+		update(now)
+		return nil
+	}
+	summary, _ := s.run(ctx, sink{emit: into.Add, flush: flush, follower: into}) // Only flush can fail it.
+	return summary
+}
+
+func (s *Sampler) run(ctx context.Context, to sink) (stack.Summary, error) {
 	s.poller.Until = s.Until
 	var from producer = s.poller
 	if s.perf != nil {
 		from = s.perf
 	}
-	return take(ctx, s.session, from, s.header(), s.Options, sink{emit: emit, flush: flush})
+	return take(ctx, s.session, from, s.header(), s.Options, to)
 }
+
+// Aside calls work while the sampler stops no thread, so that work may. It gives
+// up if ctx ends first, as when a tick is stuck in the kernel.
+func (s *Sampler) Aside(ctx context.Context, work func()) { s.poller.Aside(ctx, work) }

@@ -3,6 +3,7 @@ package supervise
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"time"
 	"unsafe"
@@ -81,13 +82,16 @@ func CatchSignals() chan os.Signal {
 	return signals
 }
 
-// PassSignals passes on to the command what CatchSignals has caught, and will catch.
-func (c *Child) PassSignals(signals chan os.Signal) {
+// PassSignals passes on to the command what CatchSignals has caught, and will
+// catch, but for the signals that the caller keeps for itself.
+func (c *Child) PassSignals(signals chan os.Signal, kept ...os.Signal) {
 	// Starting the command has ignored again those that our caller had ignored.
 	notify(signals, passing())
 	go func() {
 		for s := range signals {
-			c.pass(s)
+			if !slices.Contains(kept, s) {
+				c.pass(s)
+			}
 		}
 	}()
 }

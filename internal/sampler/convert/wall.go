@@ -179,7 +179,11 @@ func (c *Converter) show(tick *recorder.Tick, t *thread) {
 		tick.Standing = append(tick.Standing, t.id)
 		return
 	}
-	tick.Taken = append(tick.Taken, *sample)
+	shown := *sample
+	if t.state == queued {
+		shown.Clues.Queued = c.Period
+	}
+	tick.Taken = append(tick.Taken, shown)
 	t.shown = sample
 }
 

@@ -80,7 +80,11 @@ type disturbed struct {
 func (s *Poller) ReadBlocked(ctx context.Context, pid int, tids []int) Sleepers {
 	var found Sleepers
 	s.visits.begin(s.Period)
-	if err := s.with(ctx, pid, func(p *process) error { return p.readBlocked(ctx, tids, &found) }); err != nil {
+	var err error
+	s.Aside(ctx, func() {
+		err = s.with(ctx, pid, func(p *process) error { return p.readBlocked(ctx, tids, &found) })
+	})
+	if err != nil {
 		s.lose(pid, err)
 		return Sleepers{}
 	}
@@ -120,9 +124,9 @@ func (p *process) readBlocked(ctx context.Context, tids []int, found *Sleepers) 
 			blocked = append(blocked, captured)
 		}
 	}
-	objects := p.describeWaits(ctx, blocked)
+	awaited := p.describeWaits(ctx, blocked)
 	for _, captured := range blocked {
-		sample := p.sampleOf(captured, objects[captured.TID])
+		sample := p.sampleOf(captured, awaited[captured.TID])
 		found.Samples = append(found.Samples, &sample)
 		p.rememberSleep(captured, &sample)
 		if found.Runtime == "" {

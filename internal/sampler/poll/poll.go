@@ -31,6 +31,8 @@ type Options struct {
 	// Until, unless 0, is a process whose exit ends the profile.
 	Until  int
 	Sample gauges.Set
+	// Clues gives each sample its stack.Clues.
+	Clues bool
 }
 
 // A Poller produces the samples of one profile.
@@ -58,11 +60,26 @@ type Poller struct {
 	ranOut     atomic.Bool
 	// noted has the texts that noteOnce has had.
 	noted sync.Map
+	// turn is held by whoever may stop threads, since a thread has only one tracer.
+	turn chan struct{}
 }
 
 // New returns a poller without targets.
 func New(session *target.Session, options Options) *Poller {
-	return &Poller{Options: options, session: session, descriptors: host.SpareDescriptors(), pending: &recorder.Batch{}}
+	return &Poller{
+		Options: options, session: session, descriptors: host.SpareDescriptors(),
+		pending: &recorder.Batch{}, turn: make(chan struct{}, 1),
+	}
+}
+
+// Aside calls work while the poller stops no thread, unless ctx ends first.
+func (s *Poller) Aside(ctx context.Context, work func()) {
+	select {
+	case s.turn <- struct{}{}:
+		work()
+		<-s.turn
+	case <-ctx.Done():
+	}
 }
 
 // Add adds a target before Produce. Its errors complete "cannot profile PID: ".
@@ -132,7 +149,7 @@ func (s *Poller) takePending() *recorder.Batch {
 func (s *Poller) takeTick(ctx context.Context, tick stack.Tick) {
 	s.tick = &recorder.Tick{Tick: tick}
 	s.adopt(ctx)
-	s.sampleAll(ctx)
+	s.Aside(ctx, func() { s.sampleAll(ctx) })
 	// A tick that the end cut short lacks some threads.
 	if ctx.Err() == nil {
 		s.pending.Add(s.tick)

@@ -2,6 +2,7 @@ package poll
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"gostack/internal/procfs"
@@ -131,9 +132,11 @@ func (p *process) collect(ctx context.Context) {
 		t.task = captured.Runtime.Task
 		sampled = append(sampled, captured)
 	}
-	objects := p.describeWaits(ctx, sampled)
+	awaited := p.describeWaits(ctx, sampled)
 	for _, captured := range sampled {
-		s.tick.Taken = append(s.tick.Taken, p.sampleOf(captured, objects[captured.TID]))
+		sample := p.sampleOf(captured, awaited[captured.TID])
+		sample.Clues.Queued = p.byTID[captured.TID].lastQueued
+		s.tick.Taken = append(s.tick.Taken, sample)
 	}
 }
 
@@ -145,12 +148,18 @@ func (s *Poller) counts(captured *target.Thread) bool {
 	return s.Mode == stack.Wall || captured.State == source.Running
 }
 
-func (p *process) sampleOf(captured *target.Thread, wait string) recorder.Sample {
+func (p *process) sampleOf(captured *target.Thread, wait *stack.Wait) recorder.Sample {
 	session := p.poller.session
 	sample := recorder.Sample{
-		Sample: stack.Sample{State: string(captured.State), Syscall: captured.Call.Name, Wait: wait},
+		Sample: stack.Sample{State: string(captured.State), Syscall: captured.Call.Name},
 		Of:     recorder.ThreadID{PID: p.PID, TID: captured.TID}, Name: captured.Name,
 		Trace: captured.Trace, Kernel: session.KernelFrames(captured),
+	}
+	if wait != nil {
+		sample.Clues.Awaited = wait.Kind
+	}
+	if wait != nil && p.poller.Sample.Thread {
+		sample.Wait = output.WaitObject(wait, p.PID)
 	}
 	// The kernel cuts a name at 15 bytes, and most runtimes never tell it theirs.
 	if captured.Runtime.Name != "" {
@@ -164,26 +173,33 @@ func (p *process) sampleOf(captured *target.Thread, wait string) recorder.Sample
 			sample.Runs = kind
 		}
 	}
+	if sample.InGoroutine && p.poller.Clues {
+		sample.Clues.IDs = []uint64{captured.Runtime.Task.ID}
+	}
 	return sample
 }
 
 // describeWaits returns what the blocked ones among some threads wait on, by thread id.
-func (p *process) describeWaits(ctx context.Context, threads []*target.Thread) map[int]string {
-	if !p.poller.Sample.Thread {
+func (p *process) describeWaits(ctx context.Context, threads []*target.Thread) map[int]*stack.Wait {
+	if !slices.ContainsFunc(threads, p.poller.describes) {
 		return nil
 	}
 	waiting := p.image.WaitingProcess(p.PID, p.proc.Stat.Name)
 	for _, t := range threads {
-		if t.State != source.Running {
+		if p.poller.describes(t) {
 			waiting.Threads = append(waiting.Threads, p.image.WaitingThread(t))
 		}
 	}
 	waits.Glance(ctx, p.poller.kernel, waiting)
-	objects := map[int]string{}
+	awaited := map[int]*stack.Wait{}
 	for _, t := range waiting.Threads {
-		if wait := t.Wait(); wait != nil {
-			objects[t.TID] = output.WaitObject(wait, p.PID)
-		}
+		awaited[t.TID] = t.Wait()
 	}
-	return objects
+	return awaited
+}
+
+// describes reports whether a thread's wait is wanted. As a clue, it only has
+// to tell a lock from the other uses of a futex.
+func (s *Poller) describes(t *target.Thread) bool {
+	return t.State != source.Running && (s.Sample.Thread || s.Clues && t.Call.Name == "futex")
 }

@@ -17,6 +17,9 @@ type taskKey struct {
 	state, labels string
 }
 
+// mostIDs bounds the goroutines of one sample that are followed one by one.
+const mostIDs = 256
+
 // sampleTasks adds the goroutines and other tasks that this tick's threads do not show.
 func (p *process) sampleTasks(ctx context.Context) {
 	s := p.poller
@@ -51,7 +54,11 @@ func (p *process) sampleTasks(ctx context.Context) {
 				Of:     recorder.ThreadID{PID: p.PID}, Kind: task.Kind, Trace: task.Trace,
 			})
 		}
-		s.tick.Taken[i].Goroutines++
+		sample := &s.tick.Taken[i]
+		sample.Goroutines++
+		if s.Clues && task.Kind.Native() && len(sample.Clues.IDs) < mostIDs {
+			sample.Clues.IDs = append(sample.Clues.IDs, task.ID)
+		}
 	})
 }
 

@@ -41,6 +41,9 @@ type Recorder struct {
 	nameDeadline time.Duration
 	// slowNames is set while names that missed their deadline are still being read.
 	slowNames bool
+
+	// renewal is nil unless ids are given out afresh from time to time.
+	renewal *renewal
 }
 
 const cachePeriod = time.Second
@@ -136,6 +139,7 @@ func (e *Tick) record(r *Recorder) {
 	tick.Same = profile.Ranges(same)
 	profile.Count(&r.summary, &tick)
 	r.emit(&stack.Record{Tick: &tick})
+	r.renewAfter(&tick)
 }
 
 func (r *Recorder) stackID(s *Sample) int {
