@@ -30,6 +30,10 @@ func wantTasks(t *testing.T, p *stack.Process, own map[string][]call) {
 			tb.WantText(t, functionsOf(got), "Event.wait rows fetch ")
 			got = got[2:]
 		}
+		if name == "woken in Python" {
+			tb.WantText(t, functionsOf(got), "Future.__await__ follow ")
+			got = got[1:]
+		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%s has\n%v, but Python says\n%v", name, got, want)
 		}
@@ -49,6 +53,11 @@ func wantTasks(t *testing.T, p *stack.Process, own map[string][]call) {
 		g := taskNamed(t, p, name)
 		if g.Wait == nil || !strings.HasPrefix(g.State+": "+g.Wait.Object, want) || g.Wait.Timed != (name == "impatient" || name == "sleeper") {
 			t.Errorf("%s is %s, and waits for %+v; want %q", name, g.State, g.Wait, want)
+		}
+	}
+	for _, name := range []string{"woken", "woken too", "woken in Python"} {
+		if g := taskNamed(t, p, name); g.State != "runnable" || g.Wait != nil {
+			t.Errorf("%s has its answer, but is %s, and waits for %+v", name, g.State, g.Wait)
 		}
 	}
 	total := 0

@@ -159,6 +159,21 @@ func (a *asyncio) fieldsOf(m *memory, object uint64) taskFields {
 	return taskFields{m.wordAt(at), m.wordAt(at + m.word), m.wordAt(at - m.word), m.pointer(object, objectSize)}
 }
 
+// isDone reports whether a future of some loop has ended, so that the tasks which awaited it are due to run.
+func (m *memory) isDone(future, loop uint64) bool {
+	if state, found := m.text(m.attribute(future, "_state")); found {
+		return state != "PENDING"
+	}
+	// One that is written in C has its state at another place in each version. But
+	// it starts with its loop and its callbacks, and gives those up as it ends.
+	const loopAt, firstCallbackAt, otherCallbacksAt = 0, 1, 3
+	fields := future + m.size(objectSize)
+	if !m.inherits(future, "_asyncio.Future") || m.slot(fields, loopAt) != loop {
+		return false
+	}
+	return m.slot(fields, firstCallbackAt) == 0 && m.pointer(m.slot(fields, otherCallbacksAt), objectLength) == 0
+}
+
 // inherits reports whether an object is of a class, or of one that extends it.
 func (m *memory) inherits(object uint64, class string) bool {
 	const maxBases = 64

@@ -105,13 +105,16 @@ func (p *plug) readTask(m *memory, a *asyncio, object uint64) *task {
 	}
 	t.title = m.taskName(t.name)
 	coroutine := m.coroutineIn(t.coroutine)
+	// If its coroutine is not written in Python, only its wait shows that a task is not done.
+	if coroutine == 0 && t.waiter == 0 {
+		return nil
+	}
+	if m.isDone(t.waiter, t.loop) {
+		t.waiter = 0
+	}
 	if coroutine == 0 {
-		// Only its wait shows that such a task is not done.
 		t.progress = suspended
 		t.doubt = foreignTask
-		if t.waiter == 0 {
-			return nil
-		}
 		return t
 	}
 	t.chain, t.progress = m.readAwaits(coroutine, &p.codes, p.depth)
