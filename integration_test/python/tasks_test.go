@@ -97,3 +97,12 @@ func TestTasksThatCrossTwoLocksAreALikelyDeadlockUnlessATimerIsDue(t *testing.T)
 		}
 	})
 }
+
+func TestTasksThatACallbackIsAboutToFreeHaveNoVerdict(t *testing.T) {
+	tb.EachPython(t, func(t *testing.T, python string) {
+		s := tb.Snapshot(t, "--no-lines", tb.StartAsleep(t, python, tb.Fixture("python/tasks.py"), "race").ID())
+		if judge := taskNamed(t, s.Processes[0], "judge"); judge.State != "awaiting Task" || len(s.LikelyDeadlocks)+len(s.Deadlocks) > 0 {
+			t.Errorf("the judge is %s, and the verdicts are %v and %v", judge.State, s.Deadlocks, s.LikelyDeadlocks)
+		}
+	})
+}

@@ -34,15 +34,24 @@ func (b *taskBoard) waitOf(t *task) (string, *waits.RuntimeWait) {
 	}
 	state, w := b.awaitedBy(t, frames)
 	w.Wait.Timed = w.Wait.Timed || slices.ContainsFunc(frames, func(f frame) bool { return f.in("asyncio/tasks.py", "wait_for") })
-	// Any timer of the loop may be one that cancels the task.
-	timers := b.attribute(t.loop, "_scheduled")
-	w.Exclusive = w.Exclusive && b.is(timers, b.types.list) && b.pointer(timers, objectLength) == 0
+	w.Exclusive = w.Exclusive && b.hasNothingDue(t.loop)
 	w.Unmoved = func() bool {
 		m := b.plug.look()
 		defer m.forget()
-		return t.sameAs(b.plug.readTask(m, t.owner, t.object))
+		return m.hasNothingDue(t.loop) && t.sameAs(b.plug.readTask(m, t.owner, t.object))
 	}
 	return state, w
+}
+
+// hasNothingDue reports whether a loop is known to have no timer and no callback
+// that is ready to run. Any of those may cancel a task, or end what it awaits.
+func (m *memory) hasNothingDue(loop uint64) bool {
+	timers := m.attribute(loop, "_scheduled")
+	ready := m.attribute(loop, "_ready")
+	if !m.is(timers, m.types.list) || m.className(ready) != "collections.deque" {
+		return false
+	}
+	return m.pointer(timers, objectLength) == 0 && m.pointer(ready, objectLength) == 0
 }
 
 func (b *taskBoard) awaitedBy(t *task, frames []frame) (string, *waits.RuntimeWait) {
