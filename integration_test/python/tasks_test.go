@@ -45,6 +45,7 @@ func wantTasks(t *testing.T, p *stack.Process, own map[string][]call) {
 		"follower":  `awaiting Task: the exit of task "login"`,
 		"gatherer":  `awaiting Task: the exit of task "login" and task "inside"`,
 		"impatient": `awaiting Task: the exit of task "login"`,
+		"patient":   `awaiting Task: the exit of task "inside"`,
 		"sleeper":   "sleeping: a sleep",
 		"reader":    "awaiting StreamReader: ",
 		"in Python": "awaiting Semaphore: Semaphore at 0x",

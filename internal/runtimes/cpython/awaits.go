@@ -33,7 +33,7 @@ func (b *taskBoard) waitOf(t *task) (string, *waits.RuntimeWait) {
 		frames = frames[1:]
 	}
 	state, w := b.awaitedBy(t, frames)
-	w.Wait.Timed = w.Wait.Timed || slices.ContainsFunc(frames, func(f frame) bool { return f.in("asyncio/tasks.py", "wait_for") })
+	w.Wait.Timed = w.Wait.Timed || slices.ContainsFunc(frames, b.setsTimeout)
 	w.Exclusive = w.Exclusive && b.hasNothingDue(t.loop)
 	w.Unmoved = func() bool {
 		m := b.plug.look()
@@ -41,6 +41,12 @@ func (b *taskBoard) waitOf(t *task) (string, *waits.RuntimeWait) {
 		return m.hasNothingDue(t.loop) && t.sameAs(b.plug.readTask(m, t.owner, t.object))
 	}
 	return state, w
+}
+
+// setsTimeout reports whether a frame is that of wait_for, with a timeout other than None.
+func (m *memory) setsTimeout(f frame) bool {
+	const timeoutAt = 1
+	return f.in("asyncio/tasks.py", "wait_for") && !m.isNone(m.untag(m.slot(f.addr+m.size(frameLocals), timeoutAt)))
 }
 
 // hasNothingDue reports whether a loop is known to have no timer and no callback
