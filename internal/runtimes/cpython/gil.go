@@ -1,6 +1,8 @@
 package cpython
 
 import (
+	"slices"
+
 	"gostack/internal/waits"
 	"gostack/stack"
 )
@@ -27,20 +29,18 @@ func (m *memory) readGIL(interp uint64) gil {
 	return g
 }
 
-func (r *reading) holdsGIL() bool {
-	for _, state := range r.states {
-		if state.addr == r.blocked.gil.holder {
-			return true
-		}
-	}
-	return false
+// isHeldBy reports whether one of a thread's states has the GIL. A new state has
+// the ident of the thread that made it until its own has started, so a census
+// may list it under the wrong one.
+func (g gil) isHeldBy(m *memory, states []threadState) bool {
+	return slices.ContainsFunc(states, func(state threadState) bool { return state.addr == g.holder && m.stands(state) })
 }
 
 // mayBeTakingGIL reports whether another capture may find the thread asleep on
 // the GIL. A thread that wants it wakes every few milliseconds, to ask for it.
 func (r *reading) mayBeTakingGIL() bool {
 	const attempts = 3
-	return r.blocked.running && r.blocked.gil.holder != 0 && !r.holdsGIL() && r.attempt < attempts && !r.plug.round.Repeated
+	return r.blocked.running && r.blocked.gil.holder != 0 && !r.holdsGIL && r.attempt < attempts && !r.plug.round.Repeated
 }
 
 // gilWait returns nil unless a thread waits for the GIL.

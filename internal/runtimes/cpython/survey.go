@@ -41,7 +41,7 @@ func (p *plug) WaitOf(tid int) runtimes.ThreadWait {
 		return runtimes.ThreadWait{Wait: w}
 	}
 	// Python lets go of the GIL before it waits, so this wait is C's.
-	if r.holdsGIL() || len(r.frames) == 0 {
+	if r.holdsGIL || len(r.frames) == 0 {
 		return runtimes.ThreadWait{}
 	}
 	w := p.survey.objectWait(r)
@@ -89,7 +89,7 @@ func (s *survey) liveThreads() map[int]int {
 // tidOfState returns the thread of a thread state, or 0.
 func (s *survey) tidOfState(addr uint64) int {
 	for _, state := range s.census.states {
-		if state.addr == addr {
+		if state.addr == addr && s.stands(state) {
 			return s.liveThreads()[state.innerID]
 		}
 	}

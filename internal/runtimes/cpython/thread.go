@@ -21,9 +21,10 @@ type reading struct {
 	// unlisted is set if the native stack has more evaluators than the frames account for.
 	unlisted bool
 	// attempt counts the thread's earlier captures in this round.
-	attempt int
-	blocked blocked
-	test    runningTest
+	attempt  int
+	blocked  blocked
+	holdsGIL bool
+	test     runningTest
 }
 
 // Hold implements runtimes.Runtime.
@@ -38,6 +39,7 @@ func (p *plug) Hold(t *source.Thread) runtimes.Reading {
 	r.states = c.byThread[r.innerID]
 	r.state, r.chain = p.readThread(m, r.states)
 	r.blocked = m.readBlocked(t, r.state, r.frames)
+	r.holdsGIL = r.blocked.gil.isHeldBy(m, r.states)
 	r.test = m.findTest(r.frames)
 	return r
 }
@@ -108,7 +110,7 @@ func (r *reading) Calls(steps []walk.Step) []trace.Call {
 func (r *reading) Finish(walked *trace.Trace) runtimes.Thread {
 	p := r.plug
 	p.readings[r.tid] = r
-	thread := runtimes.Thread{Doubt: r.doubt, HoldsGIL: r.holdsGIL()}
+	thread := runtimes.Thread{Doubt: r.doubt, HoldsGIL: r.holdsGIL}
 	stateless := r.state.addr == 0 && p.isIn(walked)
 	if r.unlisted || stateless {
 		// The thread may have entered an interpreter since the census.
