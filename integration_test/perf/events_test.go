@@ -124,6 +124,15 @@ func TestACommandMayCallExecWhileItIsLoaded(t *testing.T) {
 	f.wantShare(t, f.count("settle_often"), f.count(), 0.95, 1)
 }
 
+func TestAnExecThatEndsTheBreakpointsGetsANote(t *testing.T) {
+	needBreakpoints(t)
+	program := tb.Compile(t, "gcc", "events.c", "-O2", "-g")
+	for _, script := range []string{`exec "$0" 1`, `"$0" 1; :`} {
+		p := take(t, "--tree", "--event", "call:fsync", "--", tb.Tool(t, "dash"), "-c", script, program)
+		tb.WantText(t, p.report(), "Note: a process started another program, in which call:fsync is not counted")
+	}
+}
+
 func TestProcessesThatAreLongGoneAreNamed(t *testing.T) {
 	needPerf(t)
 	shell := tb.Start(t, tb.Tool(t, "dash"), "-c", `echo ready; read line; for i in 1 2 3 4 5; do "$0" 0; done; echo done; read line`,
