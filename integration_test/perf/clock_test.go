@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gostack/integration_test/internal/fixtures"
@@ -154,6 +155,18 @@ func TestAutoLeavesRuntimesToPtrace(t *testing.T) {
 			tb.WantText(t, p.report(), "Note: sampling by ptrace from")
 		})
 	}
+}
+
+func TestARuntimeThatEndsBeforePtraceTakesOverGetsANote(t *testing.T) {
+	needPerf(t)
+	shell := tb.Start(t, tb.Tool(t, "dash"), "-c", `echo ready; read line; exec "$0" -c 'for ((i = 0; i < 50000; i++)); do :; done'`, tb.Tool(t, "bash"))
+	p := begin(t, "--mode", "cpu", shell.ID())
+	suspend(t, p)
+	shell.Send("")
+	tb.Check(t, shell.Cmd.Wait())
+	tb.Check(t, p.profiler.Cmd.Process.Signal(syscall.SIGCONT))
+	tb.Check(t, p.profiler.Cmd.Wait())
+	tb.WantText(t, p.report(), "Note: the profile ended before ptrace could take over", "runs bash")
 }
 
 func TestAnOrdinaryUserIsToldOfKernelTime(t *testing.T) {

@@ -84,6 +84,9 @@ func (e *Engine) Produce(ctx context.Context, start time.Time, send func(*record
 		r.handOver(ctx)
 		return e.poller.Produce(ctx, start, send)
 	}
+	if r.obstacle != nil {
+		e.poller.Note("the profile ended before ptrace could take over, so it lacks some samples or frames: " + r.obstacle.Error())
+	}
 	e.ranOut.Store(r.finished())
 	r.finish(ctx)
 	return time.Duration(r.reached - r.start)
