@@ -21,6 +21,8 @@ func (r *run) add(h *head) {
 	case record.Kind == perfevent.Lost:
 		r.lose(record.Count)
 		return
+	case record.Kind == perfevent.Throttle:
+		r.poller.Note("the kernel skipped samples that came faster than kernel.perf_event_max_sample_rate; lower --rate, or raise --every")
 	case record.Exec && r.Event != nil && r.Event.InProgram() && r.converter.Has(record.PID):
 		r.poller.Note("a process started another program, in which " + r.Event.Name + " is not counted; profile that program itself")
 	case record.Kind == perfevent.Exit:
