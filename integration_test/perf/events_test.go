@@ -71,6 +71,15 @@ func TestEventsFallOnTheirCause(t *testing.T) {
 	}
 }
 
+func TestATracepointFallsOnItsCause(t *testing.T) {
+	tb.NeedRoot(t)
+	needPerf(t)
+	f := take(t, "--event", "syscalls:sys_enter_fsync", "--", tb.Compile(t, "gcc", "events.c", "-O2", "-g"), "2").folded()
+	if f.count("flush_often") != 98 || f.count() != 100 {
+		t.Fatalf("want 98 of 100 events in flush_often:\n%s", f)
+	}
+}
+
 func TestEventsOfARunningProcessNameTheirUnitInEveryFormat(t *testing.T) {
 	needBreakpoints(t)
 	target := tb.Start(t, tb.Compile(t, "gcc", "events.c", "-O2", "-g"))
