@@ -101,6 +101,9 @@ func manyObjectsText(w *stack.Wait) string {
 	case stack.WaitPipeRoom:
 		return "room in " + many + "pipes"
 	case stack.WaitExit:
+		if w.Type == "Task" {
+			return "the exits of " + many + "tasks"
+		}
 		return "the exits of " + many + "processes or threads"
 	}
 	return many + "objects, each a " + cmp.Or(w.Type, memoryNouns[w.Kind], string(w.Kind))

@@ -43,6 +43,7 @@ func wantTasks(t *testing.T, p *stack.Process, own map[string][]call) {
 		"inside":    "awaiting Future: Future at 0x",
 		"outside":   `awaiting Lock: Lock door, probably held by task "inside"`,
 		"follower":  `awaiting Task: the exit of task "login"`,
+		"left heir": "awaiting Task: the exits of 2 different tasks",
 		"gatherer":  `awaiting Task: the exit of task "login" and task "inside"`,
 		"impatient": `awaiting Task: the exit of task "login"`,
 		"patient":   `awaiting Task: the exit of task "inside"`,
