@@ -242,3 +242,22 @@ func TestOneTERMIsEnoughWhenOutputIsBlocked(t *testing.T) {
 		})
 	}
 }
+
+func TestChildrenThatTheShellLeftUsAreNoPartOfTheJob(t *testing.T) {
+	t.Parallel()
+	dir := tb.TempDir(t)
+	run := func(args ...string) tb.Result {
+		// The reader of gostack's output is its child, and says "end" unless it is killed.
+		script := `rm -f fifo; mkfifo fifo; (cat fifo; echo end) & exec "$0" run "$@" >fifo`
+		cmd := command([]string{"sh", "-c", script, tb.Gostack(t)}, args...)
+		cmd.Dir = dir
+		return tb.Finish(t, cmd)
+	}
+	hung := run("--timeout", "0.1", "--", "sleep", "1000")
+	if hung.Code != 124 || hung.Stdout != "end\n" || strings.Count(hung.Stderr, "\nProcess ") != 1 {
+		t.Errorf("a hung job gave %+v", hung)
+	}
+	if healthy := run("--", "echo", "done"); healthy.Stdout != "done\nend\n" || healthy.Stderr != "" {
+		t.Errorf("a healthy job gave %+v", healthy)
+	}
+}

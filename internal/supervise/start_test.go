@@ -102,7 +102,7 @@ func TestEndGoesOnlyAsFarAsItMust(t *testing.T) {
 func TestTreeListsTheCommandFirstAndIsKilledWhole(t *testing.T) {
 	// As in Run, orphans must stay our descendants.
 	check(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
-	family := tree{startShell(t, "(sleep 1000 &); sleep 1000 & echo; wait")}
+	family := tree{Child: startShell(t, "(sleep 1000 &); sleep 1000 & echo; wait")}
 	if pids := family.pids(); len(pids) != 3 || slices.Index(pids, family.PID) != 0 {
 		t.Errorf("got %v, want three with %d first", pids, family.PID)
 	}

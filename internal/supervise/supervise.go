@@ -101,13 +101,14 @@ func (j *job) start(argv []string) error {
 	// A signal that our caller ignores, as nohup does, cancels nothing.
 	wanted := slices.Concat(slices.DeleteFunc(slices.Clone(cancelling), Ignored), passing())
 	notify(j.signals, wanted)
+	j.tree.bystanders = findBystanders()
 	child, err := Start(argv, stdout, stderr)
 	if err != nil {
 		return err
 	}
 	notify(j.signals, wanted)
 	child.adopts = true
-	j.tree = tree{child}
+	j.tree.Child = child
 	if j.relay != nil {
 		j.relay.begin()
 	}

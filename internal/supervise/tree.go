@@ -39,7 +39,39 @@ func namespaceIDs(pid int) []string {
 
 // A tree is a command and all that it starts. Those are our descendants, since
 // we adopt its orphans.
-type tree struct{ *Child }
+type tree struct {
+	*Child
+	bystanders bystanders
+}
+
+// bystanders are descendants of ours that are no part of the job. A shell that
+// calls exec leaves us its children, such as a server or the tee of our own
+// output. Each id, as /proc has it, maps to the start time of its process.
+type bystanders map[int]uint64
+
+// findBystanders must be called before the command starts.
+func findBystanders() bystanders {
+	if !hasChildren() {
+		return nil
+	}
+	found := bystanders{}
+	self, _ := placeInProc()
+	for _, pid := range descendants(self, nil) {
+		found[pid] = startTime(pid)
+	}
+	return found
+}
+
+func (b bystanders) has(pid int) bool {
+	started, listed := b[pid]
+	return listed && started == startTime(pid)
+}
+
+// startTime is 0 for a process that is gone or hidden.
+func startTime(pid int) uint64 {
+	stat, _ := procfs.Root.Stat(procfs.Path(pid, "stat"))
+	return stat.StartTime
+}
 
 // pids lists the live processes of the tree, the command first, by the ids that
 // kill takes.
@@ -54,7 +86,7 @@ func (t tree) pids() []int {
 	if self == 0 || self != os.Getpid() && depth == 0 {
 		return pids // The ids in /proc cannot be turned into ours.
 	}
-	for _, listed := range descendants(self) {
+	for _, listed := range descendants(self, t.bystanders) {
 		stat, err := procfs.Root.Stat(procfs.Path(listed, "stat"))
 		if err == nil && stat.ProcessDead() {
 			continue
@@ -81,17 +113,18 @@ func idAtDepth(pid, depth int) int {
 	return id
 }
 
-// descendants lists the descendants of a process, each after its parent. Under
-// hidepid, a hidden process is known only from its parent's list of children,
-// and its children only from the parent that they name, so both are used.
-func descendants(root int) []int {
+// descendants lists the descendants of a process, each after its parent, without
+// some bystanders and theirs. Under hidepid, a hidden process is known only from
+// its parent's list of children, and its children only from the parent that they
+// name, so both are used.
+func descendants(root int, without bystanders) []int {
 	byParent := procfs.Children()
 	var all []int
 	seen := map[int]bool{root: true}
 	var descend func(parent int)
 	descend = func(parent int) {
 		for _, pid := range slices.Concat(byParent[parent], procfs.ChildrenOf(parent)) {
-			if !seen[pid] {
+			if !seen[pid] && !without.has(pid) {
 				seen[pid] = true
 				all = append(all, pid)
 				descend(pid)
