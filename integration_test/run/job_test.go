@@ -261,3 +261,16 @@ func TestChildrenThatTheShellLeftUsAreNoPartOfTheJob(t *testing.T) {
 		t.Errorf("a healthy job gave %+v", healthy)
 	}
 }
+
+func TestFullDiskUnderTheRelayIsReportedAndSparesTheJob(t *testing.T) {
+	t.Parallel()
+	for exit, want := range map[string]int{"0": 125, "3": 3} {
+		// This is more than a pipe holds, so the job is still writing after the first failure.
+		job := `head -c 1000000 /dev/zero && echo finished >&2; exit ` + exit
+		r := tb.Finish(t, exec.Command("sh", "-c", `exec "$0" run --idle 1000 -- sh -c "$1" >/dev/full`, tb.Gostack(t), job))
+		tb.WantText(t, r.Stderr, "finished\n", "output was lost: no space left on device")
+		if r.Code != want {
+			t.Errorf("exit %s gave %+v", exit, r)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"strconv"
@@ -19,6 +20,8 @@ type relay struct {
 	// last is when output last moved, since start; writing counts writes in progress.
 	last, writing atomic.Int64
 	copying       sync.WaitGroup
+	// dropped is the first error for which output was dropped, or nil.
+	dropped atomic.Pointer[error]
 }
 
 // A stream is a pipe or a terminal. The command writes to child, and we copy
@@ -143,12 +146,26 @@ func (r *relay) drain(s *stream, buffer []byte) {
 	})
 }
 
+// write reports whether to go on copying.
 func (r *relay) write(s *stream, data []byte) bool {
 	r.writing.Add(1)
 	defer r.writing.Add(-1)
 	_, err := s.to.Write(data)
 	r.last.Store(int64(time.Since(r.start)))
+	// A command can outlive a full disk, but closing its pipe would kill it.
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG) {
+		r.dropped.CompareAndSwap(nil, new(errors.Unwrap(err)))
+		return true
+	}
 	return err == nil
+}
+
+// loss says why some output was dropped, or returns nil. r may be nil.
+func (r *relay) loss() error {
+	if r == nil || r.dropped.Load() == nil {
+		return nil
+	}
+	return fmt.Errorf("some of the command's output was lost: %w", *r.dropped.Load())
 }
 
 // silence returns how long there has been no output. A command that our own

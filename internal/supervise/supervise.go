@@ -80,6 +80,13 @@ func Run(argv []string, options Options) (Outcome, error) {
 		j.reportDeath(argv[0], outcome)
 		j.reportHolders()
 	}
+	if err := j.relay.loss(); err != nil {
+		// The command never learnt of it, so its success must not stand.
+		if !ended && outcome.Code == 0 {
+			return outcome, err
+		}
+		j.warn(err.Error())
+	}
 	return outcome, nil
 }
 
