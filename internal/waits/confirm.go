@@ -91,7 +91,9 @@ func (a *Analysis) lookAgain(claims map[*claim]bool, first map[*claim]Progress) 
 	}
 	for c, earlier := range before {
 		now := a.kernel.Progress(c.process.PID, c.thread.TID)
-		if now.Runs != earlier.Runs {
+		// A thread that was on a processor at the first reading can act and block
+		// without another run. Only its time shows that.
+		if now != earlier {
 			outcomes[c] = max(outcomes[c], unsettled)
 		}
 		busy := outcomes[c] == unsettled && now.Time-first[c].Time > settleRun

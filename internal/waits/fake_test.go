@@ -23,9 +23,11 @@ type machine struct {
 	processes map[int]*process
 	files     map[waits.Descriptor]openFile
 	// runs counts how often each thread has run. The busy ones keep running.
-	runs  map[int]uint64
-	busy  map[int]bool
-	doubt waits.Doubt
+	runs map[int]uint64
+	busy map[int]bool
+	// unpreempted has the busy threads that keep their processor all along.
+	unpreempted map[int]bool
+	doubt       waits.Doubt
 	// searches counts the calls of Openers, and reads those of Info.
 	searches, reads int
 }
@@ -157,7 +159,11 @@ func (m *machine) Progress(_, tid int) waits.Progress {
 	if m.busy[tid] {
 		m.runs[tid]++
 	}
-	return waits.Progress{Runs: 1 + m.runs[tid], Time: time.Duration(m.runs[tid]) * time.Millisecond}
+	progress := waits.Progress{Runs: 1 + m.runs[tid], Time: time.Duration(m.runs[tid]) * time.Millisecond}
+	if m.unpreempted[tid] {
+		progress.Runs = 1
+	}
+	return progress
 }
 
 func (m *machine) Borrow(pid int) (waits.Image, source.Mappings) {

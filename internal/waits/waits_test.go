@@ -89,6 +89,8 @@ func TestMutexCycleNeedsASecondLook(t *testing.T) {
 	want(t, verdicts(m, p), cycle)
 	m.busy[111] = true
 	want(t, verdicts(m, p), "")
+	m.unpreempted = map[int]bool{111: true}
+	want(t, verdicts(m, p), "")
 	// A core is one instant.
 	want(t, verdicts(nil, p), cycle)
 }
