@@ -54,7 +54,9 @@ func (a *Analysis) oneChild(p *Process, id int) *wait {
 func (a *Analysis) childWait(p *Process, kind stack.WaitKind, children []int) *wait {
 	w := heldBy(stack.Resource{Kind: kind}, a.parties(children)...)
 	w.doubt = func() Doubt {
-		if a.facts.status(p.PID).mayWake() {
+		// The exit of a child that is not waited for runs a handler of SIGCHLD.
+		status := a.facts.status(p.PID)
+		if status.mayWake() || status.catches(unix.SIGCHLD) && a.facts.children(p.PID).mayExceed(len(children)) {
 			return GraveDoubt
 		}
 		return NoDoubt

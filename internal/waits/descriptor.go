@@ -156,7 +156,7 @@ func (a *Analysis) holders(d Descriptor, key holding, find func() []int) holders
 			doubt: sync.OnceValue(func() Doubt {
 				// make, for one, waits on its job server's pipe until a child exits.
 				status := a.facts.status(d.PID)
-				if status.mayWake() || status.catches(unix.SIGCHLD) && a.facts.children(d.PID).mayHaveAny() {
+				if status.mayWake() || status.catches(unix.SIGCHLD) && a.facts.children(d.PID).mayExceed(0) {
 					return GraveDoubt
 				}
 				return a.kernel.Unseen(d, key.file, append(pids, d.PID))
@@ -165,4 +165,4 @@ func (a *Analysis) holders(d Descriptor, key holding, find func() []int) holders
 	})
 }
 
-func (b brood) mayHaveAny() bool { return len(b.pids) > 0 || !b.complete }
+func (b brood) mayExceed(count int) bool { return len(b.pids) > count || !b.complete }

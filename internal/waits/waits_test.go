@@ -220,6 +220,12 @@ func TestPipeCycleAndWhatRulesItOut(t *testing.T) {
 		"the freezer":     {func(_ *machine, _, child *process) { child.status.Frozen = true }, ""},
 		"a hidden child":  {func(m *machine, _, _ *process) { m.doubt = waits.GraveDoubt }, ""},
 		"a hidden parent": {func(m *machine, _, _ *process) { m.doubt = waits.SlightDoubt }, "likely: " + cycle},
+		"SIGCHLD alone":   {func(_ *machine, parent, _ *process) { parent.status.Caught = 1 << (unix.SIGCHLD - 1) }, cycle},
+		"a sibling alone": {func(_ *machine, parent, _ *process) { parent.children = []int{20, 30} }, cycle},
+		"a sibling's SIGCHLD": {func(_ *machine, parent, _ *process) {
+			parent.status.Caught = 1 << (unix.SIGCHLD - 1)
+			parent.children = []int{20, 30}
+		}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine()
