@@ -151,9 +151,7 @@ func (a *Analysis) abandoned(p *Process, waiter *Thread, m mutex) bool {
 	if !waiter.in("pthread_mutex_", "pthread_cond_", "pause_nocancel") && !p.calledOnlyLibc(waiter) {
 		return false
 	}
-	// After a fork, the main thread holds whatever it held before, under its old id.
-	forked := a.kernel == nil || a.facts.status(p.PID).Forked
-	if forked && waiter.TID != p.PID && m.owner < p.Image.InnerID(p.PID) {
+	if m.owner < p.Image.InnerID(p.PID) && a.mayHaveEarlierID(p, waiter) {
 		return false
 	}
 	return remember(a.facts.lost, ownership{p.PID, m.ownerAt, m.owner}, func() bool {
@@ -165,6 +163,17 @@ func (a *Analysis) abandoned(p *Process, waiter *Thread, m mutex) bool {
 		}
 		return int(p.around(m.ownerAt).at(0)&ownerMask) == m.owner
 	})
+}
+
+// mayHaveEarlierID reports whether a thread other than the waiter may have
+// locked a mutex under an id that is lower than its process's.
+func (a *Analysis) mayHaveEarlierID(p *Process, waiter *Thread) bool {
+	if a.kernel == nil {
+		// A core does not show a fork, and one taken from outside a container has other ids than its mutexes.
+		return len(a.facts.outerIDs(p)) > 1
+	}
+	// After a fork, the main thread holds whatever it held before, under its old id.
+	return waiter.TID != p.PID && a.facts.status(p.PID).Forked
 }
 
 // sharedAbroad reports whether an id in some shared memory may be one of

@@ -129,6 +129,15 @@ func TestHolderThatUnlockedAndExitedAbandonedNothing(t *testing.T) {
 	want(t, object(p, thread), "mutex at 0x10100")
 }
 
+func TestCoreWithOtherIDsThanItsMutexesHasNoExitedHolder(t *testing.T) {
+	p := newMachine().start(5000, "main")
+	p.lock(5000, left, 7)
+	// Alone, it is a child that was forked while the mutex was held.
+	want(t, verdicts(nil, p), "LWP 5000 waits for mutex at 0x10100, held by LWP 7, which has exited")
+	p.block(5001, "")
+	want(t, verdicts(nil, p), "")
+}
+
 func TestOwnerMayBeOfAnotherNamespace(t *testing.T) {
 	m := newMachine()
 	p := m.start(10, "main")
