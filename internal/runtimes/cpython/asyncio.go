@@ -176,12 +176,7 @@ func (m *memory) isDone(future, loop uint64) bool {
 
 // inherits reports whether an object is of a class, or of one that extends it.
 func (m *memory) inherits(object uint64, class string) bool {
-	const maxBases = 64
-	bases := m.pointer(m.typeOf(object), typeBases)
-	if m.pointer(bases, objectLength) > maxBases {
-		return false
-	}
-	for base := range m.items(bases) {
+	for base := range m.bases(m.typeOf(object)) {
 		if m.nameOfType(base) == class {
 			return true
 		}

@@ -80,6 +80,17 @@ func (m *memory) attribute(object uint64, name string) uint64 {
 	return m.lookup(m.attributes(object), name)
 }
 
+// slotted returns an attribute that the object's class lists in __slots__, or 0.
+func (m *memory) slotted(object uint64, name string) uint64 {
+	for base := range m.bases(m.typeOf(object)) {
+		descriptor := m.lookup(m.asDict(m.pointer(base, typeDict)), name)
+		if m.className(descriptor) == "member_descriptor" {
+			return m.wordAt(object + m.pointer(m.pointer(descriptor, slotDefinition), slotOffset))
+		}
+	}
+	return 0
+}
+
 func (m *memory) attributes(object uint64) dict {
 	if m.is(object, m.types.module) {
 		return m.asDict(m.pointer(object, moduleDict))

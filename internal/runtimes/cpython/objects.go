@@ -42,6 +42,16 @@ func (m *memory) nameOfType(kind uint64) string { return m.cString(m.pointer(kin
 // className returns the name of an object's type. That of a type written in C has its module before it.
 func (m *memory) className(object uint64) string { return m.nameOfType(m.typeOf(object)) }
 
+// bases iterates over a class and those that it extends, in the order in which Python searches them.
+func (m *memory) bases(class uint64) iter.Seq[uint64] {
+	const maxBases = 64
+	order := m.pointer(class, typeBases)
+	if m.pointer(order, objectLength) > maxBases {
+		order = 0
+	}
+	return m.items(order)
+}
+
 // untag turns a reference in a frame into the object's address. From 3.14 its
 // low bits say how it is counted, or that it is a small integer and no object.
 func (m *memory) untag(reference uint64) uint64 {

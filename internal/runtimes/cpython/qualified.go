@@ -35,11 +35,8 @@ func (m *memory) qualifiedName(frame, code uint64, name string) uint64 {
 
 // methodName returns the qualified name of the method of a class that has some code, or 0.
 func (m *memory) methodName(class, code uint64, name string) uint64 {
-	const maxBases = 64
-	seen := 0
-	for base := range m.items(m.pointer(class, typeBases)) {
-		seen++
-		if seen > maxBases || m.pointer(base, typeFlags)&heapTypeFlag == 0 {
+	for base := range m.bases(class) {
+		if m.pointer(base, typeFlags)&heapTypeFlag == 0 {
 			break
 		}
 		member := m.lookup(m.asDict(m.pointer(base, typeDict)), name)

@@ -41,7 +41,8 @@ func (p *plug) testName(test runningTest) string {
 }
 
 func (m *memory) itemName(item uint64) string {
-	id, _ := m.text(m.attribute(item, "_nodeid"))
+	// Newer releases of pytest keep the id in a slot.
+	id, _ := m.text(cmp.Or(m.slotted(item, "_nodeid"), m.attribute(item, "_nodeid")))
 	// The values of a test's parameters follow in brackets.
 	id, _, _ = strings.Cut(id, "[")
 	file, name, found := strings.Cut(id, "::")

@@ -88,6 +88,8 @@ var fields = []field{
 	{"typeDict", since{8: "AT(PyTypeObject, tp_dict)"}},
 	{"typeBases", since{8: "AT(PyTypeObject, tp_mro)"}},
 	{"typeSharedKeys", since{8: "AT(PyHeapTypeObject, ht_cached_keys)", 15: "TOLD(heap_type_object.ht_cached_keys)"}},
+	{"slotDefinition", since{8: "AT(PyMemberDescrObject, d_member)"}},
+	{"slotOffset", since{8: "AT(PyMemberDef, offset)"}},
 
 	{"tupleItems", since{8: "AT(PyTupleObject, ob_item)", 13: "TOLD(tuple_object.ob_item)"}},
 	{"listItems", since{8: "AT(PyListObject, ob_item)", 13: "TOLD(list_object.ob_item)"}},

@@ -30,6 +30,7 @@
 
 #include "Python.h"
 #include "frameobject.h"
+#include "structmember.h"
 #include "pycore_pystate.h"
 #if MINOR >= 9
 #include "pycore_interp.h"
