@@ -26,12 +26,39 @@ func runtimeObjectText(r *stack.Resource) string {
 		if r.Count != 0 {
 			return memoryObjectText(r) + " (count " + strconv.Itoa(r.Count) + ")"
 		}
+	case stack.WaitRWLock:
+		if r.Count != 0 {
+			return memoryObjectText(r) + " (" + count(r.Count, "reader") + ")"
+		}
+	case stack.WaitMonitor:
+		return "the monitor of " + javaObjectText(r)
+	case stack.WaitNotify:
+		return "a notify on " + javaObjectText(r)
+	case stack.WaitPark:
+		if r.Type == "" {
+			return "an unpark"
+		}
+	case stack.WaitClassInit:
+		return "the static initialiser of " + cmp.Or(r.Type, "a class")
+	case stack.WaitSafepoint:
+		return "a safepoint"
 	case stack.WaitSleep:
 		if r.RemainingNS != 0 {
 			return plainSleep + " with " + timeLeft(r)
 		}
 	}
 	return ""
+}
+
+// javaObjectText words an object that has a monitor. Where it has a name, its class would add little.
+func javaObjectText(r *stack.Resource) string {
+	switch {
+	case r.Variable != "":
+		return r.Variable
+	case r.Type == "":
+		return "an object"
+	}
+	return memoryObjectText(r)
 }
 
 func channelText(r *stack.Resource) string {
@@ -100,6 +127,10 @@ func manyObjectsText(w *stack.Wait) string {
 		return "data in " + many + "pipes"
 	case stack.WaitPipeRoom:
 		return "room in " + many + "pipes"
+	case stack.WaitMonitor:
+		return "the monitors of " + many + "objects"
+	case stack.WaitNotify:
+		return "notifies on " + many + "objects"
 	case stack.WaitExit:
 		if w.Type == "Task" {
 			return "the exits of " + many + "tasks"

@@ -81,3 +81,12 @@ func someOf(names []string, total int) string {
 	}
 	return strings.Join(names[:last], ", ") + " and " + names[last]
 }
+
+// virtualText says which virtual thread a thread carries, and how it is known among the tasks.
+func virtualText(v *stack.VirtualThread) string {
+	text := "it carries a virtual thread, task " + strconv.FormatUint(v.ID, 10)
+	if v.Name != "" {
+		text += " " + quote(v.Name)
+	}
+	return text
+}

@@ -283,8 +283,16 @@ func (p *printer) threadStack(t *stack.Thread) {
 // threadNotes returns the lines between a thread's header and its frames.
 func (p *printer) threadNotes(t *stack.Thread) []string {
 	lines := []string{waitText(t)}
-	if t.RuntimeName != "" && t.RuntimeName != t.Name {
+	switch renamed := t.RuntimeName != "" && t.RuntimeName != t.Name; {
+	case renamed && t.RuntimeState != "":
+		lines = append(lines, "its language calls it "+quote(t.RuntimeName)+", and has it as "+Escape(t.RuntimeState))
+	case renamed:
 		lines = append(lines, "its language calls it "+quote(t.RuntimeName))
+	case t.RuntimeState != "":
+		lines = append(lines, "its language has it as "+Escape(t.RuntimeState))
+	}
+	if t.Virtual != nil {
+		lines = append(lines, virtualText(t.Virtual))
 	}
 	if t.Command != "" {
 		lines = append(lines, "runs: "+Escape(t.Command))

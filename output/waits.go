@@ -23,7 +23,7 @@ func WaitObject(w *stack.Wait, pid int) string {
 	case w.Kind == stack.WaitPoll:
 		return watchedText(&w.Resource, pid)
 	case w.ExitedHolder != 0:
-		return resourceText(&w.Resource) + exitedText(w.ExitedHolder)
+		return resourceText(&w.Resource) + exitedText(w.ExitedHolder, &w.Resource)
 	case len(w.Holders) == 0:
 		return resourceAloneText(&w.Resource)
 	}
@@ -52,7 +52,7 @@ func DeadlockSummary(s *stack.Snapshot, d *stack.Deadlock) string {
 		if len(parties) > 1 {
 			verb = " wait for "
 		}
-		return partiesText(parties, home) + verb + waitsFor(&first) + exitedText(first.Holder.TID)
+		return partiesText(parties, home) + verb + waitsFor(&first) + exitedText(first.Holder.TID, first.Resource)
 	}
 	text := partyText(first.Party, home)
 	for i, w := range d.Parties {
@@ -150,6 +150,8 @@ var memoryNouns = map[stack.WaitKind]string{
 // resourceAloneText words a resource that no holder follows.
 func resourceAloneText(r *stack.Resource) string {
 	switch {
+	case r.Kind == stack.WaitSafepoint:
+		return "the end of a safepoint"
 	case r.Kind != stack.WaitExit:
 		return resourceText(r)
 	case r.ID != 0:
@@ -261,6 +263,10 @@ var holderRoles = map[stack.WaitKind]string{
 	stack.WaitPipeData: "written by",
 	stack.WaitPipeRoom: "read by",
 	stack.WaitSocket:   "connected to",
+
+	stack.WaitFuture:    "run by",
+	stack.WaitClassInit: "run by",
+	stack.WaitSafepoint: "not yet reached by",
 }
 
 // holderLink returns the words between a resource and its holders.
@@ -275,7 +281,11 @@ func holderLink(kind stack.WaitKind, probable bool) string {
 	return ", " + role + " "
 }
 
-func exitedText(tid int) string {
+// exitedText words the holder of a lock, which may be nil in an old dump.
+func exitedText(tid int, lock *stack.Resource) string {
+	if lock != nil && lock.LastOwner != "" {
+		return `, held by the thread "` + lock.LastOwner + `", which has exited`
+	}
 	switch tid {
 	case stack.UnknownThread:
 		return ", held by a thread that has exited or that a fork left behind"

@@ -13,6 +13,10 @@ type Thread struct {
 	Capture Capture `json:"capture"`
 	// RuntimeName is the name that the thread's language gave it.
 	RuntimeName string `json:"runtime_name,omitempty"`
+	// RuntimeState is the state that its language has for it, such as Java's "BLOCKED".
+	RuntimeState string `json:"runtime_state,omitempty"`
+	// Virtual is the virtual thread that it carries.
+	Virtual *VirtualThread `json:"virtual_thread,omitempty"`
 	// Command is the command that a script runs on the thread, as it is written there.
 	Command string `json:"command,omitempty"`
 	// Test is the name that a test framework has for the test that the thread is in.
@@ -30,6 +34,12 @@ type Thread struct {
 	End       End       `json:"end"`
 	Kernel    []Frame   `json:"kernel,omitempty"`
 	Frames    []Frame   `json:"frames"`
+}
+
+// A VirtualThread is one of Java's. Its ID is also its id as a task, and it need not have a name.
+type VirtualThread struct {
+	ID   uint64 `json:"id"`
+	Name string `json:"name,omitempty"`
 }
 
 // Capture says how a thread's registers and stack were obtained.

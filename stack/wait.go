@@ -45,6 +45,8 @@ type Resource struct {
 	Variable string  `json:"variable,omitempty"`
 	Offset   uint64  `json:"offset,omitempty"`
 	Type     string  `json:"type,omitempty"`
+	// LastOwner is the name of a thread that has exited without unlocking, if the lock has that.
+	LastOwner string `json:"last_owner,omitempty"`
 
 	// Descriptor is the number of an open file. Type says what it is, if it has
 	// neither a path nor a kind of its own, as "eventfd" does.
@@ -88,7 +90,7 @@ type Resource struct {
 	// A channel at a known address holds Length values, and has room for Capacity.
 	Length   uint64 `json:"length,omitempty"`
 	Capacity uint64 `json:"capacity,omitempty"`
-	// Count is what a wait group has yet to count down.
+	// Count is what a wait group has yet to count down, or the readers of a lock.
 	Count int `json:"count,omitempty"`
 	// Cases has the first cases of a select, and Unlisted counts the others.
 	Cases []Wait `json:"cases,omitempty"`
@@ -126,6 +128,20 @@ const (
 	WaitReceive WaitKind = "receive"
 	WaitSelect  WaitKind = "select"
 	WaitGroup   WaitKind = "wait-group"
+)
+
+// The kinds of resource that a Java VM keeps.
+const (
+	// WaitMonitor is for entering the monitor of an object, and WaitNotify is its Object.wait.
+	WaitMonitor WaitKind = "monitor"
+	WaitNotify  WaitKind = "notify"
+	WaitFuture  WaitKind = "future"
+	// WaitPark is LockSupport.park, for an object that has no other kind, or for none.
+	WaitPark WaitKind = "park"
+	// WaitClassInit is for the static initialiser of the class Type.
+	WaitClassInit WaitKind = "class-init"
+	// WaitSafepoint is for a pause of all Java threads. Its holders have yet to stop.
+	WaitSafepoint WaitKind = "safepoint"
 )
 
 // The kinds of resource that the kernel keeps.

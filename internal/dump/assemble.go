@@ -95,6 +95,7 @@ func (t *thread) assemble(number int, names *namer) *stack.Thread {
 	assembled := &stack.Thread{
 		TID: t.TID, Number: number, Name: t.Name, RuntimeName: t.Runtime.Name, State: string(t.State), Capture: t.Capture,
 		Note: joinNotes(t.Note, string(t.Runtime.Doubt)), HoldsGIL: t.Runtime.HoldsGIL, Test: t.Runtime.Test,
+		RuntimeState: t.Runtime.State, Virtual: t.Runtime.Virtual,
 		Wait: t.wait, Watch: t.watch, Sched: t.sched, Counters: t.counters,
 		End: t.Trace.End, Kernel: names.session.KernelFrames(t.Thread), Frames: names.frames(t.Trace, nil),
 	}

@@ -40,6 +40,7 @@ func (r *reading) describeWaits(analysis *waits.Analysis, view *kernel.Kernel) {
 			p.Threads = append(p.Threads, r.target.WaitingThread(t.Thread))
 		}
 	})
+	r.collectNotes()
 	if err != nil {
 		if !hasEnded(err) {
 			r.note("its waits could not be read: " + err.Error())

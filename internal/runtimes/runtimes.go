@@ -91,6 +91,8 @@ type ThreadWait struct {
 	Wait *waits.RuntimeWait
 	// Idle is set for a worker that will act only for one of the tasks.
 	Idle bool
+	// Inert is set for a thread of the runtime's own, which ends no wait of the program's.
+	Inert bool
 }
 
 // A Round is one capture of some threads.
@@ -117,6 +119,10 @@ type Reading interface {
 type Thread struct {
 	// Name is the one that its language gave it.
 	Name string
+	// State is the one that its language has for it.
+	State string
+	// Virtual is the virtual thread that it carries, or nil.
+	Virtual *stack.VirtualThread
 	// Command is the source text of what it runs. It may hold what a command
 	// line would, so --no-args leaves it out.
 	Command string

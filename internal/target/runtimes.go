@@ -124,6 +124,8 @@ func (t *Target) finish(read readings, walked *trace.Trace) runtimes.Thread {
 	t.eachReading(read, func(reading runtimes.Reading) {
 		one := reading.Finish(walked)
 		all.Name = cmp.Or(all.Name, one.Name)
+		all.State = cmp.Or(all.State, one.State)
+		all.Virtual = cmp.Or(all.Virtual, one.Virtual)
 		all.Command = cmp.Or(all.Command, one.Command)
 		all.Test = cmp.Or(all.Test, one.Test)
 		all.Task = cmp.Or(all.Task, one.Task)

@@ -31,7 +31,7 @@ func (t *Target) WaitingThread(thread *Thread) *waits.Thread {
 	ofRuntime := t.waitOf(thread.TID)
 	waiting := &waits.Thread{
 		TID: thread.TID, Asleep: thread.State == source.Sleeping, Call: thread.Call, Channel: thread.Channel,
-		Regs: &thread.Regs, Runtime: ofRuntime.Wait, Idle: ofRuntime.Idle,
+		Regs: &thread.Regs, Runtime: ofRuntime.Wait, Idle: ofRuntime.Idle, Inert: ofRuntime.Inert,
 	}
 	if waits.NeedsFrames(thread.Call) {
 		waiting.Frames = t.innermostFrames(thread.Trace)

@@ -51,6 +51,8 @@ type Thread struct {
 	Runtime *RuntimeWait
 	// Idle is set for a runtime's worker that will act only for one of the tasks.
 	Idle bool
+	// Inert is set for a thread of a runtime's own, which ends no wait of the program's.
+	Inert bool
 
 	wait *wait
 }

@@ -16,6 +16,9 @@ type RuntimeWait struct {
 	// Descriptor, unless nil, says that the wait is for an open file. The
 	// kernel then supplies the resource and the holders.
 	Descriptor *Polled
+	// Child, unless 0, says that the wait is for the exit of the child that the
+	// process knows by this id. The kernel then supplies the holder.
+	Child int
 	// Need says whether any one holder can end the wait, or all must act.
 	Need waitgraph.Need
 	// Exclusive is set if nothing but the holders can end the wait.
@@ -27,6 +30,8 @@ type RuntimeWait struct {
 	// this wait, for these holders, ever since the runtime read it. Without it
 	// the wait is part of no verdict, except in a core.
 	Unmoved func() bool
+	// Unproved is set if Unmoved could miss a waiter that left and came back. A verdict is then only likely.
+	Unproved bool
 }
 
 // A Task is a goroutine, or whatever else a runtime schedules by itself.
@@ -52,14 +57,19 @@ func (t *Task) actor(pid int) waitgraph.Actor {
 // adopt completes a runtime's wait.
 func (a *Analysis) adopt(p *Process, r *RuntimeWait) *wait {
 	var w *wait
-	if r.Descriptor != nil {
+	switch {
+	case r.Descriptor != nil:
 		w = a.file(p, p.PID, *r.Descriptor)
 		w.Timed = r.Wait.Timed
 		w.RemainingNS = cmp.Or(w.RemainingNS, r.Wait.RemainingNS)
-	} else {
+	case r.Child != 0:
+		w = a.oneChild(p, r.Child)
+		w.Timed = r.Wait.Timed
+	default:
 		w = &wait{Wait: r.Wait, need: r.Need, exclusive: len(r.Wait.Holders) > 0 || r.Wait.ExitedHolder != 0}
 		a.nameRuntimeWait(p, w)
 	}
+	w.unproved = r.Unproved
 	checkable := r.Unmoved != nil || a.kernel == nil
 	w.exclusive = w.exclusive && r.Exclusive && checkable && !w.Timed
 	return w

@@ -1,6 +1,8 @@
 package waits
 
 import (
+	"slices"
+
 	"gostack/internal/waitgraph"
 	"gostack/stack"
 )
@@ -109,13 +111,17 @@ func (d *docket) addWait(actor waitgraph.Actor, c *claim) {
 
 // doubted says whether anything but its holders may end a wait.
 func (w *wait) doubted() Doubt {
-	switch {
-	case w == nil || !w.exclusive:
+	if w == nil || !w.exclusive {
 		return GraveDoubt
-	case w.doubt == nil:
-		return NoDoubt
 	}
-	return w.doubt()
+	doubt := NoDoubt
+	if w.unproved {
+		doubt = SlightDoubt
+	}
+	if w.doubt != nil {
+		doubt = max(doubt, w.doubt())
+	}
+	return doubt
 }
 
 func actorOf(party stack.Party) waitgraph.Actor {
@@ -137,12 +143,14 @@ func (d *docket) addProcess(p *Process) {
 		return
 	}
 	var members []waitgraph.Holder
-	for _, tid := range tids {
+	// It is not certain that an inert thread does nothing, since it may run a finaliser.
+	acting := d.withoutInert(p, tids)
+	for _, tid := range acting {
 		if t := d.facts.thread(p, tid); t == nil || !t.Idle {
-			members = append(members, waitgraph.Holder{Actor: waitgraph.Actor{PID: p.PID, TID: tid}})
+			members = append(members, waitgraph.Holder{Actor: waitgraph.Actor{PID: p.PID, TID: tid}, Probable: len(acting) < len(tids)})
 		}
 	}
-	if len(members) < len(tids) {
+	if len(members) < len(acting) {
 		// Idle threads act for the tasks. That is not certain to be all, since a
 		// runtime may also start a task by itself, as for a timer.
 		if len(p.Tasks) == 0 {
@@ -155,6 +163,22 @@ func (d *docket) addProcess(p *Process) {
 	actor := waitgraph.Actor{PID: p.PID}
 	d.claims[actor] = &claim{process: p, tids: tids}
 	d.graph.Proxy(actor, members)
+}
+
+// withoutInert drops a runtime's own threads from some. Among them is one that
+// has only started the runtime and joins it, as Java's launcher does.
+func (d *docket) withoutInert(p *Process, tids []int) []int {
+	if !slices.ContainsFunc(p.Threads, func(t *Thread) bool { return t.Inert }) {
+		return tids
+	}
+	return slices.DeleteFunc(slices.Clone(tids), func(tid int) bool {
+		t := d.facts.thread(p, tid)
+		if t == nil || t.Inert {
+			return t != nil
+		}
+		joins := t.wait != nil && t.wait.exclusive && t.wait.Kind == stack.WaitExit && t.wait.Holders[0].PID == p.PID
+		return joins && t.Runtime == nil && tid == p.PID
+	})
 }
 
 // borrow returns a process that some wait depends on, and looks at it through

@@ -19,6 +19,8 @@ type wait struct {
 	// doubt, unless nil, says whether something other than the holders may end
 	// the wait after all. It can be costly, and only a verdict needs it.
 	doubt func() Doubt
+	// unproved is set if a second look cannot be sure that the wait has lasted.
+	unproved bool
 	// polled is the whole set of a poll or a select.
 	polled []Polled
 }
