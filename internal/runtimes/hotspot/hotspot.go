@@ -13,6 +13,7 @@ import (
 	"gostack/internal/arch"
 	"gostack/internal/module"
 	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/hotspot/javathread"
 	"gostack/internal/runtimes/hotspot/vmstructs"
 	"gostack/internal/source"
 	"gostack/internal/target/trace"
@@ -34,6 +35,8 @@ type vm struct {
 	thread threadLayout
 	// unloadCounter changes when classes are unloaded.
 	unloadCounter vmstructs.Field
+	// threads is nil if its objects cannot be read.
+	threads *javathread.Reader
 }
 
 type plug struct {
@@ -130,6 +133,7 @@ func (p *plug) open() (*vm, error) {
 	if err := need.Err(); err != nil {
 		return nil, unknownLayout(err)
 	}
+	v.threads = p.openThreads(tables)
 	return v, nil
 }
 
@@ -141,6 +145,9 @@ func unknownLayout(why error) error {
 func (p *plug) Begin(round runtimes.Round) {
 	p.round = round
 	defer p.beginBatch()
+	if threads := p.threads(); threads != nil {
+		threads.Begin(round)
+	}
 	switch {
 	case p.library == nil || p.refused:
 	case p.vm.Load() == nil:
@@ -164,6 +171,9 @@ func (p *plug) Notice(tid int, walked *trace.Trace) bool {
 			p.process.Note("its Java frames are not shown: " + errNotStarted.Error())
 		}
 		return false
+	}
+	if threads := p.threads(); threads != nil {
+		threads.Notice(tid, walked)
 	}
 	// The thread may have been captured before the VM was found, or be newer than the census.
 	id := p.innerID(p.census.Load(), tid)

@@ -7,6 +7,7 @@ import (
 	"gostack/internal/arch"
 	"gostack/internal/format/decode"
 	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/hotspot/javathread"
 	"gostack/internal/runtimes/hotspot/vmstructs"
 	"gostack/internal/source"
 	"gostack/internal/target/trace"
@@ -45,6 +46,8 @@ type reading struct {
 	fields []byte
 	// frames are its Java frames, innermost first, once Calls has returned.
 	frames []frame
+	// java is nil if the VM's objects cannot be read.
+	java *javathread.Thread
 
 	captured time.Time
 	// unloads is what the counter of unloaded classes had by then.
@@ -85,6 +88,9 @@ func (r *reading) hold(t *source.Thread) {
 	copied := t.Regs.Value(v.arch.SP) + t.Stack.Size()
 	if rest := v.thread.stackBase.In(r.fields) - copied; rest > 0 && rest <= maxFetched {
 		t.Stack.Fetch(copied, 0, rest)
+	}
+	if v.threads != nil {
+		r.java = v.threads.Hold(t, r.thread, r.fields)
 	}
 	r.captured = time.Now()
 }
@@ -194,9 +200,10 @@ func (r *reading) addFrom(at position) {
 }
 
 // Finish implements runtimes.Reading.
-func (r *reading) Finish(*trace.Trace) runtimes.Thread {
-	var thread runtimes.Thread
-	thread.Again = r.mayDoBetter()
+func (r *reading) Finish(walked *trace.Trace) runtimes.Thread {
+	again := r.mayDoBetter()
+	thread := r.describe(walked)
+	thread.Again = thread.Again || again
 	if r.frozen {
 		thread.Doubt = someFrozen
 	}

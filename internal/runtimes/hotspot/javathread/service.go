@@ -1,0 +1,150 @@
+package javathread
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/hotspot/vmstructs"
+	"gostack/internal/target/trace"
+	"gostack/internal/waits"
+	"gostack/stack"
+)
+
+// The VM's tables say nothing of safepoints, so these go by its symbols, which
+// nearly every build keeps.
+const synchronizer = "_ZN20SafepointSynchronize"
+
+// A role is the part that a thread has in a safepoint.
+type role uint8
+
+const (
+	noRole role = iota
+	// atSafepoint is a Java thread's that has stopped for one, and startsSafepoint the VM thread's.
+	atSafepoint
+	startsSafepoint
+	// asksVM is that of a thread which waits for the VM thread to do something, such as to collect.
+	asksVM
+)
+
+// roleOf goes by the innermost native frames.
+func (r *Reader) roleOf(walked *trace.Trace) role {
+	const depth = 10
+	found, known := r.roles[walked]
+	if known {
+		return found
+	}
+	for _, p := range walked.Places[:min(len(walked.Places), depth)] {
+		if !r.isInLibrary(p) {
+			continue
+		}
+		name, _, _ := r.process.Space().Function(p.Lookup())
+		switch {
+		case strings.HasPrefix(name, synchronizer+"5block"):
+			found = atSafepoint
+		case strings.HasPrefix(name, synchronizer+"5begin"):
+			found = startsSafepoint
+		case strings.HasPrefix(name, "_ZN8VMThread7execute"), strings.HasPrefix(name, "_ZN8VMThread19wait_until_executed"):
+			found = cmp.Or(found, asksVM)
+		}
+	}
+	r.roles[walked] = found
+	return found
+}
+
+// A safepoint is what one round found of the VM's wish to stop all threads.
+type safepoint struct {
+	// late are the threads that have yet to stop.
+	late []stack.Party
+}
+
+// safepointWait returns the wait of a thread that has a role, or nil. It is never
+// part of a verdict, since a late thread may be only slow.
+func (r *Reader) safepointWait(part role) *waits.RuntimeWait {
+	if r.safepoint == nil {
+		r.safepoint = &safepoint{late: r.lateThreads()}
+	}
+	if part != atSafepoint && len(r.safepoint.late) == 0 {
+		return nil
+	}
+	return &waits.RuntimeWait{Wait: stack.Wait{Resource: stack.Resource{Kind: stack.WaitSafepoint}, Holders: r.safepoint.late}}
+}
+
+// lateThreads returns those that run Java or the VM's code while the VM waits for all to stop.
+func (r *Reader) lateThreads() []stack.Party {
+	const synchronizing, lateAfter = 1, 2 * time.Millisecond
+	if r.safepoints == nil {
+		r.safepoints = &[2]vmstructs.Field{r.variable(synchronizer + "6_stateE"), r.variable(synchronizer + "18_safepoint_counterE")}
+	}
+	state, counter := r.safepoints[0], r.safepoints[1]
+	before := r.read.Static(counter)
+	if !state.Found || r.read.Static(state) != synchronizing {
+		return nil
+	}
+	if r.observes.Load() {
+		// A healthy VM is here for some microseconds at each pause, and that is not worth a word.
+		time.Sleep(lateAfter)
+	}
+	var late []stack.Party
+	for _, thread := range r.currentRoster().members {
+		// The lowest bit is set while a thread leaves a state.
+		if now := r.read.Get(thread.addr, r.layout.state) &^ 1; now == r.layout.inJava || now == r.layout.inVM {
+			late = append(late, stack.Party{TID: thread.tid})
+		}
+	}
+	if r.read.Static(state) != synchronizing || r.read.Static(counter) != before {
+		return nil
+	}
+	slices.SortFunc(late, func(a, b stack.Party) int { return cmp.Compare(a.TID, b.TID) })
+	return late
+}
+
+// variable returns an int that the VM does not export.
+func (r *Reader) variable(name string) vmstructs.Field {
+	symbol, found := r.library.File.Defined(name)
+	if !found {
+		return vmstructs.Field{}
+	}
+	return vmstructs.Field{Offset: symbol.Start + r.library.Bias, Size: 4, Found: true}
+}
+
+// waitOfOther is WaitOf for a thread that is not Java's. walked may be nil.
+func (r *Reader) waitOfOther(walked *trace.Trace) runtimes.ThreadWait {
+	if walked == nil || !r.isOfVM(walked) {
+		return runtimes.ThreadWait{}
+	}
+	result := runtimes.ThreadWait{Inert: true}
+	if r.roleOf(walked) == startsSafepoint {
+		result.Wait = r.safepointWait(startsSafepoint)
+	}
+	return result
+}
+
+// isOfVM reports whether the VM has started a thread: the C library has at most two frames outward of its own.
+func (r *Reader) isOfVM(walked *trace.Trace) bool {
+	outermost := walked.Places[max(len(walked.Places)-3, 0):]
+	return walked.End == stack.Complete && slices.ContainsFunc(outermost, r.isInLibrary)
+}
+
+func (r *Reader) isInLibrary(p trace.Place) bool {
+	return p.Module != nil && p.Module.Start == r.library.Start
+}
+
+// serviceLoops are the methods in which the JDK's own threads wait for something to clean up or to wake.
+var serviceLoops = [...][2]string{
+	{"java.lang.ref.Reference$ReferenceHandler", "run"},
+	{"java.lang.ref.Finalizer$FinalizerThread", "run"},
+	{"jdk.internal.ref.CleanerImpl", "run"},
+	{virtualClass, "unblockVirtualThreads"},
+}
+
+// isInert reports whether a Java thread is one of the VM's, which ends no wait of the program's.
+func isInert(t *Thread) bool {
+	if t.seen.sp == 0 {
+		// It has no Java frames, and sleeps in the VM.
+		return t.blocked
+	}
+	return slices.ContainsFunc(serviceLoops[:], func(loop [2]string) bool { return isIn(t.frames(), loop[0], loop[1]) })
+}
