@@ -100,7 +100,7 @@ func newCast(s *stack.Snapshot, apart map[partyKey]bool) *cast {
 			a.code = code
 			a.Place = code.place(a.Frames)
 			a.Test = testOf(a)
-			a.Bystander = a.Place.Origin != Own && waitsForProcess(a) || severalPrograms && isNamelessTool(a)
+			a.Bystander = a.Place.Origin != Own && (waitsForProcess(a) || waitsForSafepoint(a)) || severalPrograms && isNamelessTool(a)
 		}
 		c.byProcess[p.PID] = slices.Clip(c.actors[first:])
 	}
@@ -117,6 +117,10 @@ func isNamelessTool(a *Actor) bool {
 func (c *cast) addThreads(p *stack.Process) {
 	for _, t := range p.Threads {
 		a := &Actor{Process: p, Thread: t, State: t.State, Wait: t.Wait, Frames: t.Frames, End: t.End}
+		// The VM's thread wakes all the time, only to see whether the others have stopped.
+		if a.Running() && waitsForSafepoint(a) {
+			a.State = "sleeping"
+		}
 		c.actors = append(c.actors, a)
 		c.byParty[partyKey{pid: p.PID, tid: t.TID}] = a
 	}

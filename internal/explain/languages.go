@@ -23,6 +23,7 @@ type language struct {
 var languages = []language{
 	golang,
 	python,
+	java,
 	native,
 }
 

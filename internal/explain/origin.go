@@ -118,6 +118,8 @@ type code struct {
 	withLines map[string]bool
 	// goModule is the directory of the main module, if that lies in Go's module cache.
 	goModule string
+	// javaHome is the directory of the JDK, or "".
+	javaHome string
 
 	origins map[frameName]Origin
 	places  map[stackID]Place
@@ -136,6 +138,9 @@ func newCode(p *stack.Process) *code {
 }
 
 func (c *code) learn(f *stack.Frame) {
+	if c.javaHome == "" {
+		c.javaHome = javaHome(f.Module)
+	}
 	switch {
 	case f.Language != "":
 		c.interpreters[f.Module] = true
@@ -164,7 +169,7 @@ func (c *code) decide(f *stack.Frame) Origin {
 		return interpretedOrigin(f)
 	case isGo(f):
 		return min(goOrigin(f, c.goModule), moduleOrigin(f.Module))
-	case c.interpreters[f.Module]:
+	case c.interpreters[f.Module], c.isOfJDK(f.Module):
 		return Runtime
 	}
 	return min(nativeOrigin(f, c.withLines[f.Module]), moduleOrigin(f.Module))

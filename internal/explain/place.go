@@ -65,7 +65,10 @@ func (c *code) merit(f *stack.Frame) int {
 	const steps = 3
 	merit := steps * int(c.standing(f))
 	switch {
-	case f.Language != "":
+	// A native method of Java's has no line, and the function that is its body may have.
+	case f.Language == stack.Java && f.Line == 0:
+		return merit + 1
+	case f.Language != "", c.javaHome != "" && f.Own && f.Line != 0:
 		return merit + 2
 	case f.Function != "" && !f.Signal:
 		return merit + 1
