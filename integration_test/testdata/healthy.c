@@ -31,6 +31,7 @@ KEEP void *broadcast(void *unused) {
     for (pthread_mutex_lock(&turn);; pthread_cond_wait(&changed, &turn)) {
         pthread_cond_broadcast(&changed);
         work();
+        usleep(20); // On a single core, the others would never find the mutex held.
     }
 }
 
