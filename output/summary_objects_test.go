@@ -16,7 +16,7 @@ func TestPartOfAGroupWaitsOnNoMoreObjectsThanItHasMembers(t *testing.T) {
 		{IDs: []uint64{5}, State: "lock", Frames: ownFrames("audit"), Wait: held},
 	}
 	wantSummary(t, s,
-		"goroutine 5 at audit (shop.c:7) waits for sync.Mutex at 0x8, probably held by goroutine 8",
-		"goroutine 8 at move (shop.c:7) waits for a sync.Mutex",
-		"2 goroutines at move (shop.c:7) wait for 2 different objects, each a sync.Mutex")
+		"goroutine 5 at audit (shop.c:7) waits in [lock] for sync.Mutex at 0x8, probably held by goroutine 8",
+		"goroutine 8 at move (shop.c:7) waits in [lock] for a sync.Mutex",
+		"2 goroutines at move (shop.c:7) wait in [lock] for 2 different objects, each a sync.Mutex")
 }
