@@ -44,16 +44,18 @@ func situation(g *explain.Group) string {
 	if g.Place.Frame != nil && !g.Bystander {
 		text += whereabouts(&g.Place)
 	}
-	depth := strconv.Itoa(g.Place.Depth)
+	depth := strconv.Itoa(g.Depth)
 	switch {
-	case g.Place.Depth == 0 || g.Bystander:
+	case g.Depth == 0 || g.Bystander:
+	case g.DepthsDiffer:
+		text += " (recursive, the deepest with " + depth + " frames)"
 	case g.End == stack.Complete:
 		text += " (recursive, " + depth + " frames)"
 	default:
 		text += " (recursive, over " + depth + " frames)"
 	}
-	if g.Goroutine != nil && g.Place.Origin != explain.Own && g.Goroutine.CreatedBy != nil && g.Goroutine.CreatedBy.Own {
-		text += " from " + placeText(g.Goroutine.CreatedBy)
+	if creator := g.Creator(); creator != nil {
+		text += " from " + placeText(creator)
 	}
 	return text
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"gostack/internal/explain"
 	"gostack/internal/runtimes"
 	"gostack/internal/waits"
 	"gostack/stack"
@@ -22,7 +23,7 @@ func (g *taskGroup) absorb(task *runtimes.Task) *waits.RuntimeWait {
 	if g.objects != nil {
 		g.objects[task.Object] = struct{}{}
 	}
-	narrow(&g.members[0].wait.Wait, &task.Wait.Wait)
+	explain.Narrow(&g.members[0].wait.Wait, &task.Wait.Wait)
 	return nil
 }
 
@@ -90,50 +91,7 @@ func commonTo(all []*stack.Wait) *stack.Wait {
 	}
 	common.Cases = slices.Clone(common.Cases)
 	for _, w := range all[1:] {
-		narrow(&common, w)
+		explain.Narrow(&common, w)
 	}
 	return &common
-}
-
-// narrow leaves in a wait only what is also true of another.
-func narrow(common, other *stack.Wait) {
-	if common.Kind != other.Kind {
-		// Only the waits for files get their kinds after they are grouped.
-		common.Kind = stack.WaitDescriptor
-	}
-	if common.Address != other.Address {
-		common.Address = 0
-		common.Variable = ""
-		common.Offset = 0
-		common.Length = 0
-		common.Capacity = 0
-		common.Count = 0
-	}
-	keepIfEqual(&common.Type, other.Type)
-	keepIfEqual(&common.Protocol, other.Protocol)
-	keepIfEqual(&common.Local, other.Local)
-	keepIfEqual(&common.Remote, other.Remote)
-	common.Timed = common.Timed && other.Timed
-
-	most := max(common.RemainingNS, common.MostRemainingNS, other.RemainingNS)
-	common.RemainingNS = min(common.RemainingNS, other.RemainingNS)
-	common.MostRemainingNS = 0
-	if common.RemainingNS != 0 && most > common.RemainingNS {
-		common.MostRemainingNS = most
-	}
-
-	alike := func(a, b stack.Wait) bool { return a.Kind == b.Kind && a.Type == b.Type }
-	if common.Unlisted != other.Unlisted || !slices.EqualFunc(common.Cases, other.Cases, alike) {
-		common.Cases = nil
-		common.Unlisted = 0
-	}
-	for i := range common.Cases {
-		narrow(&common.Cases[i], &other.Cases[i])
-	}
-}
-
-func keepIfEqual(common *string, other string) {
-	if *common != other {
-		*common = ""
-	}
 }

@@ -1,13 +1,18 @@
 package explain
 
-import "gostack/stack"
+import (
+	"hash/maphash"
+
+	"gostack/stack"
+)
 
 // A Group is some actors of one program that are at one place and do the same
 // there. It is one line of the summary.
 type Group struct {
 	// Actor is the first of them.
 	*Actor
-	// Wait is the first one's, but counts no more objects than there are members.
+	// Wait is the first one's. For goroutines and tasks it is narrowed to what is
+	// true of all, and counts no more objects than there are members.
 	Wait *stack.Wait
 	// Members counts the threads, goroutines or tasks, and Processes those they are in.
 	Members, Processes int
@@ -17,7 +22,12 @@ type Group struct {
 	Peer string
 	// Name is the name that all their threads have, if there is one.
 	Name string
+	// Depth is that of the deepest recursion among them, and DepthsDiffer is set unless all have it.
+	Depth        int
+	DepthsDiffer bool
 
+	// common is Wait before its count of objects is bounded.
+	common    *stack.Wait
 	processes map[int]bool
 	objects   map[objectKey]bool
 }
@@ -28,12 +38,19 @@ type groupKey struct {
 	program, state, test   string
 	goroutine, task        bool
 	place, wrapper, caller placeKey
+	creator                placeKey
+	recursive              bool
 	progress               stack.Progress
 	syscall, waitType      string
 	waitKind               stack.WaitKind
 	timed                  bool
 	// lock is set for an object with a known holder, whose waiters have a line of their own.
 	lock objectKey
+	// peer is set for goroutines or tasks that all wait for one server, on sockets of their own.
+	peer string
+	// sharing is set for those that share a few objects. Which those are is not
+	// known, so their number cannot be added to that of others.
+	sharing *stack.Wait
 }
 
 // An objectKey is equal for waits on the same thing.
@@ -45,6 +62,8 @@ type objectKey struct {
 	duration                   int64
 	words, path, local, remote string
 	holder                     stack.Party
+	// members stands for those of a poll set or a select.
+	members uint64
 }
 
 func objectOf(a *Actor) objectKey {
@@ -61,8 +80,8 @@ func objectOf(a *Actor) objectKey {
 		key.descriptor = *w.Descriptor
 		key.pid = a.Process.PID
 	}
-	if len(w.Watching) > 0 {
-		key.inode = w.Watching[0].Inode
+	if len(w.Watching)+len(w.Cases) > 0 {
+		key.members = fingerprint(w.Watching) + fingerprint(w.Cases)
 		key.pid = a.Process.PID
 	}
 	if w.Address != 0 {
@@ -74,6 +93,16 @@ func objectOf(a *Actor) objectKey {
 	return key
 }
 
+var fingerprintSeed = maphash.MakeSeed()
+
+// fingerprint returns a number that tells sets of files or of channels apart.
+func fingerprint(members []stack.Wait) (sum uint64) {
+	for i := range members {
+		sum += maphash.Comparable(fingerprintSeed, members[i].Inode+uint64(members[i].Address))
+	}
+	return sum
+}
+
 // peerOf returns the address at the other end of the one socket that is waited on, or "".
 func peerOf(w *stack.Wait) string {
 	switch {
@@ -83,6 +112,14 @@ func peerOf(w *stack.Wait) string {
 		return w.Watching[0].Remote
 	}
 	return w.Remote
+}
+
+// Creator returns the user's go statement that started an actor with no frame of the user's, or nil.
+func (a *Actor) Creator() *stack.Frame {
+	if a.Goroutine == nil || a.Place.Origin == Own || a.Goroutine.CreatedBy == nil || !a.Goroutine.CreatedBy.Own {
+		return nil
+	}
+	return a.Goroutine.CreatedBy
 }
 
 // waitsForLock reports whether an actor waits for a lock whose holder is known.
@@ -113,6 +150,7 @@ func (gs *grouping) add(a *Actor, step int) {
 		step: step, program: a.Process.Name, state: a.State, test: a.Test,
 		goroutine: a.Goroutine != nil, task: a.Task != nil,
 		place: keyOf(a.Place.Frame), wrapper: keyOf(a.Place.Wrapper), caller: keyOf(a.Place.Caller),
+		creator: keyOf(a.Creator()), recursive: a.Place.Depth > 0,
 	}
 	if a.Thread != nil && a.Thread.Watch != nil {
 		key.progress = a.Thread.Watch.Progress
@@ -122,6 +160,12 @@ func (gs *grouping) add(a *Actor, step int) {
 		key.waitKind = w.Kind
 		key.waitType = w.Type
 		key.timed = w.Timed
+		if w.Objects > 1 {
+			key.peer = w.Remote
+		}
+		if w.Objects > 1 && w.Objects < a.Count() {
+			key.sharing = w
+		}
 	}
 	if a.waitsForLock() {
 		key.lock = objectOf(a)
@@ -139,7 +183,10 @@ func (gs *grouping) add(a *Actor, step int) {
 }
 
 func newGroup(first *Actor) *Group {
-	return &Group{Actor: first, Peer: peerOf(first.Wait), Name: threadName(first), processes: map[int]bool{}, objects: map[objectKey]bool{}}
+	return &Group{
+		Actor: first, Peer: peerOf(first.Wait), Name: threadName(first), Depth: first.Place.Depth,
+		common: first.Wait, processes: map[int]bool{}, objects: map[objectKey]bool{},
+	}
 }
 
 // alone returns the group of one actor.
@@ -160,6 +207,8 @@ func (g *Group) add(a *Actor) {
 	if threadName(a) != g.Name {
 		g.Name = ""
 	}
+	g.DepthsDiffer = g.DepthsDiffer || a.Place.Depth != g.Depth
+	g.Depth = max(g.Depth, a.Place.Depth)
 	switch object := objectOf(a); {
 	case a.Wait != nil && a.Wait.Objects > 1:
 		g.Objects = min(g.Objects+a.Wait.Objects, g.Members)
@@ -167,7 +216,10 @@ func (g *Group) add(a *Actor) {
 		g.objects[object] = true
 		g.Objects++
 	}
-	g.Wait = waitOfSome(g.Actor.Wait, g.Members)
+	if a != g.Actor && a.Thread == nil && a.Wait != nil && a.Wait.Kind != "" {
+		g.common = commonWait(g.common, a.Wait, g.Objects)
+	}
+	g.Wait = waitOfSome(g.common, g.Members)
 }
 
 // waitOfSome returns the wait of some goroutines or tasks, from that of a group
@@ -182,6 +234,7 @@ func waitOfSome(whole *stack.Wait, members int) *stack.Wait {
 	}
 	part := *whole
 	part.Objects = members
+	part.Among = nil
 	// A saved dump has the words for the whole group.
 	part.Object = ""
 	return &part

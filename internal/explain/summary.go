@@ -90,7 +90,7 @@ func (c *cast) blocked() []*Group {
 	var groups []*Group
 	for _, g := range ranked(waiters.groups) {
 		groups = append(groups, g)
-		for _, holder := range g.Wait.Holders {
+		for _, holder := range g.Actor.Wait.Holders {
 			if a := c.byParty[keyOfParty(holder)]; a != nil && !a.told {
 				groups = append(groups, alone(a))
 			}
