@@ -151,11 +151,21 @@ func someGoroutines(g *stack.Goroutine, ids []uint64) *stack.Goroutine {
 	}
 	some := *g
 	some.IDs = slices.DeleteFunc(slices.Clone(g.IDs), unwanted)
+	some.Wait = waitOfSome(g.Wait, len(some.IDs))
 	some.MoreLabels = nil
 	for _, set := range g.MoreLabels {
 		set.IDs = slices.DeleteFunc(slices.Clone(set.IDs), unwanted)
 		if len(set.IDs) > 0 {
 			some.MoreLabels = append(some.MoreLabels, set)
+		}
+	}
+	if g.Watch != nil {
+		some.Watch = &stack.GroupWatch{Progress: g.Watch.Progress}
+		for _, part := range g.Watch.Parts {
+			part.IDs = slices.DeleteFunc(slices.Clone(part.IDs), unwanted)
+			if len(part.IDs) > 0 {
+				some.Watch.Parts = append(some.Watch.Parts, part)
+			}
 		}
 	}
 	return &some
