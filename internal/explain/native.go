@@ -112,9 +112,12 @@ func nativeIdle(a *Actor) bool {
 	if a.Thread == nil || a.Wait != nil && a.Wait.Syscall != "futex" {
 		return false
 	}
-	return a.Thread.Name == "jemalloc_bg_thd" || a.calls(
-		"background_thread_entry", "gomp_thread_start", "__kmp_launch_worker", "blas_thread_server",
-		"rayon_core::registry::main_loop", "tokio::runtime::blocking::pool::Inner::run")
+	if a.Thread.Name == "jemalloc_bg_thd" || a.calls("background_thread_entry", "blas_thread_server") {
+		return true
+	}
+	// These loops also run the program's work, which is not the user's own if the program is installed.
+	loop := a.index("gomp_thread_start", "__kmp_launch_worker", "rayon_core::registry::main_loop", "tokio::runtime::blocking::pool::Inner::run")
+	return loop >= 0 && (a.Place.Origin < Program || a.Place.index >= loop)
 }
 
 // nativeTest names a test of GoogleTest or of Rust's harness.
