@@ -110,9 +110,8 @@ func (a *Analyzer) Examine(stack *Stack) Evidence {
 		if !found || len(e.Holds) == 0 && !a.MayMatter(pc) {
 			continue
 		}
-		// A Cond unlocks through an interface. Once it has been woken, we do not know which lock.
 		if fn.Name() == "sync.(*Cond).Wait" {
-			e.Holds = slices.DeleteFunc(e.Holds, func(c Claim) bool { return stack.Locker == 0 || c.Lock == stack.Locker })
+			e.releaseLocker(stack.Locker)
 		}
 		known := a.factsAt(fn, position{pc: step.PC, exact: step.Exact})
 		if known == nil {
@@ -133,6 +132,18 @@ func (a *Analyzer) Examine(stack *Stack) Evidence {
 		}
 	}
 	return e
+}
+
+// releaseLocker drops the lock that a Cond has unlocked through an interface. It
+// may be any of them if none is at the Locker's address: that may be a struct with
+// a mutex somewhere in it, and is not known once the Cond has woken the goroutine.
+func (e *Evidence) releaseLocker(locker uint64) {
+	isLocker := func(c Claim) bool { return c.Lock == locker }
+	if slices.ContainsFunc(e.Holds, isLocker) {
+		e.Holds = slices.DeleteFunc(e.Holds, isLocker)
+	} else {
+		e.Holds = nil
+	}
 }
 
 func (a *Analyzer) isLockMethod(pc uint64) bool {
