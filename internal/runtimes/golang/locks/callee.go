@@ -127,11 +127,7 @@ func (a *Analyzer) survey(fn pclntab.Func) survey {
 	if known {
 		return s
 	}
-	for site, target := range a.possibleCalls(fn) {
-		// Chance bytes hardly ever lead to the very start of a function.
-		if callee, found := a.table.Find(target - a.bias); !found || callee.Start != target-a.bias {
-			continue
-		}
+	for site, target := range a.directCalls(fn) {
 		effect := a.calleeAt(fn, site, target).effect
 		s.locks = s.locks || effect == locks || effect == triesLock
 		s.unlocks = s.unlocks || effect == unlocks
@@ -139,6 +135,19 @@ func (a *Analyzer) survey(fn pclntab.Func) survey {
 	}
 	a.surveys[fn.Start] = s
 	return s
+}
+
+// directCalls iterates over those of possibleCalls that lead to the very start
+// of a function, as chance bytes hardly ever do.
+func (a *Analyzer) directCalls(fn pclntab.Func) iter.Seq2[uint64, uint64] {
+	return func(yield func(uint64, uint64) bool) {
+		for site, target := range a.possibleCalls(fn) {
+			callee, found := a.table.Find(target - a.bias)
+			if found && callee.Start == target-a.bias && !yield(site, target) {
+				return
+			}
+		}
+	}
 }
 
 // maxCode bounds the code of a function that is read.

@@ -183,7 +183,10 @@ func (f *function) join(b *block, s, other *state) {
 	var both []hold
 	for _, h := range s.held {
 		if i := other.indexOf(h.lock); i >= 0 {
-			both = append(both, hold{lock: h.lock, shared: h.shared || other.held[i].shared})
+			h.shared = h.shared || other.held[i].shared
+			h.calledOut = h.calledOut || other.held[i].calledOut
+			h.calledReleaser = h.calledReleaser || other.held[i].calledReleaser
+			both = append(both, h)
 		}
 	}
 	s.held = both

@@ -28,15 +28,19 @@ type Analyzer struct {
 	// These are all by address.
 	callees   map[uint64]callee
 	surveys   map[uint64]survey
+	releasers map[uint64]bool
 	functions map[uint64]*function
 	positions map[position]*facts
+	// closures is by the name of the function that has them. It is nil until it is needed.
+	closures map[string][]pclntab.Func
 }
 
 // New returns an analyzer for a module that is loaded at a bias.
 func New(reader machine.Reader, table *pclntab.Table, bias uint64) *Analyzer {
 	return &Analyzer{
 		reader: reader, table: table, bias: bias, abi: abiOf(reader.Arch),
-		callees: map[uint64]callee{}, surveys: map[uint64]survey{}, functions: map[uint64]*function{}, positions: map[position]*facts{},
+		callees: map[uint64]callee{}, surveys: map[uint64]survey{}, releasers: map[uint64]bool{},
+		functions: map[uint64]*function{}, positions: map[position]*facts{},
 	}
 }
 
@@ -183,8 +187,10 @@ func (f *frame) take(e *Evidence, step int) {
 		}
 		taken[addr] = h
 		// A function that has shared its work, and will not unlock, has left that to another.
-		if !h.shared || f.willUnlock(h.lock, addr) {
-			e.Holds = append(e.Holds, Claim{Lock: addr, Reads: h.reads, Shaky: h.shared})
+		unlocksLater := f.willUnlock(h.lock, addr)
+		if !h.shared || unlocksLater {
+			shaky := h.shared || h.calledReleaser || h.calledOut && !unlocksLater
+			e.Holds = append(e.Holds, Claim{Lock: addr, Reads: h.reads, Shaky: shaky})
 		}
 	}
 	for _, d := range f.stack.Deferred {

@@ -7,6 +7,7 @@ import (
 	"gostack/internal/arch"
 	"gostack/internal/format/decode"
 	"gostack/internal/format/machine"
+	"gostack/internal/format/pclntab"
 )
 
 // A lock is a Mutex or an RWMutex, as one way of holding it.
@@ -20,6 +21,9 @@ type hold struct {
 	lock
 	// shared is set if the function has since let another goroutine go on.
 	shared bool
+	// calledOut is set if a call through a pointer has since returned, and
+	// calledReleaser if one has that may unlock some lock through a helper.
+	calledOut, calledReleaser bool
 }
 
 // A release is a lock whose latest call, on some path, was Unlock.
@@ -81,29 +85,43 @@ func (f *function) execute(s *state, in *instruction) {
 	}
 	if in.callee.effect == locks || in.callee.effect == unlocks {
 		s.operate(in.callee.effect, f.lockOf(s, in))
-	} else if f.surveyOfCallee(in).onlyUnlocks() {
-		// The helper releases some lock for its caller.
-		s.addRelease(release{foreign: true})
+	} else {
+		f.noteUnseenUnlocks(s, in)
 	}
 	f.call(s, in)
 }
 
-// surveyOfCallee is empty for a call through a pointer, or into the runtime.
-func (f *function) surveyOfCallee(in *instruction) survey {
-	callee, found := f.analyzer.find(in.Target)
-	if !in.Direct || !found {
-		return survey{}
+// noteUnseenUnlocks notes the locks that a call which has returned may have released.
+func (f *function) noteUnseenUnlocks(s *state, in *instruction) {
+	callee, found := f.calleeOf(in)
+	if found && f.analyzer.survey(callee).onlyUnlocks() {
+		// The helper releases some lock for its caller.
+		s.addRelease(release{foreign: true})
 	}
-	return f.analyzer.survey(callee)
+	for i := range s.held {
+		h := &s.held[i]
+		h.calledOut = h.calledOut || !in.Direct
+		h.calledReleaser = h.calledReleaser || found && f.analyzer.unlocksThroughHelper(callee)
+	}
+}
+
+// calleeOf finds nothing for a call through a pointer, or into the runtime.
+func (f *function) calleeOf(in *instruction) (pclntab.Func, bool) {
+	callee, found := f.analyzer.find(in.Target)
+	return callee, found && in.Direct
+}
+
+// sharesWork reports whether a call lets another goroutine go on, directly or one call down.
+func (f *function) sharesWork(in *instruction) bool {
+	callee, found := f.calleeOf(in)
+	return in.callee.effect == sharesWork || found && f.analyzer.survey(callee).sharesWork
 }
 
 // call forgets what a callee may change: the registers, and its own
 // arguments. It also notes a callee that may hand the locks on.
 func (f *function) call(s *state, in *instruction) {
-	if len(s.held) > 0 && (in.callee.effect == sharesWork || f.surveyOfCallee(in).sharesWork) {
-		for i := range s.held {
-			s.held[i].shared = true
-		}
+	for i := range s.held {
+		s.held[i].shared = s.held[i].shared || f.sharesWork(in)
 	}
 	machine := f.analyzer.reader.Arch
 	for reg := range arch.Reg(len(s.registers)) {
