@@ -95,7 +95,7 @@ func TestANewRuntimeNeedsOnlyItsPlug(t *testing.T) {
 		"0x0000000000010018 in run_second (toy) at shop.toy:7",
 		`"Toy-main"`,
 		"Task \"login\" [awaiting]:\n    waiting for Latch at 0xb0, held by LWP 11\n",
-		"Tasks \"spare\" and 3 [awaiting]:\n    waiting for 2 different objects, each a Latch\n",
+		"Tasks: 2 (\"spare\" and 3) [awaiting]:\n    waiting for 2 different objects, each a Latch\n",
 		"in idle (toy) at shop.toy:20",
 	} {
 		if !strings.Contains(text.String(), want) {

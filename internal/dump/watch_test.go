@@ -60,7 +60,7 @@ func watchUnreachable(t *testing.T, resumeErr error) *stack.Process {
 func TestWhatCannotBeWatchedIsNotSaidToHaveExited(t *testing.T) {
 	for resumeErr, notes := range map[error][]string{
 		unix.EMFILE: {"it could not be watched: too many open files", "its waits could not be read: too many open files"},
-		nil:         {"it could not be watched: bad file descriptor"},
+		nil:         {"it could not be watched: open 10/status: bad file descriptor"},
 	} {
 		p := watchUnreachable(t, resumeErr)
 		if p.Threads[0].Watch != nil || p.Goroutines[0].Watch != nil || !slices.Equal(p.Notes, notes) {
