@@ -1,5 +1,6 @@
 // An event loop that is never woken. Its arguments are the call to wait in (epoll,
-// poll or select), a path for a Unix socket, and how many eventfds to add.
+// poll or select), a path for a Unix socket, how many eventfds to add, and how many
+// times more an epoll set is to have each of those.
 #include "fixture.h"
 #include <arpa/inet.h>
 #include <poll.h>
@@ -44,6 +45,17 @@ static int listen_on(void *address, socklen_t length) {
     return fd;
 }
 
+// A member is a file under a number, and outlasts that number while the file is
+// open. So a set can be far larger than the limit on descriptors.
+static void add_again(int epoll, struct pollfd *members, int count, int times) {
+    for (int number = epoll + 1; number <= epoll + times; number++) {
+        for (int i = 0; i < count; i++) {
+            if (dup2(members[i].fd, number) < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, number, &(struct epoll_event){EPOLLIN})) abort();
+        }
+        close(number);
+    }
+}
+
 int main(int argc UNUSED, char **argv) {
     int ends[2];
     if (pipe(ends)) abort();
@@ -80,6 +92,7 @@ int main(int argc UNUSED, char **argv) {
     for (int i = 0; i < extra; i++) watch_input(eventfd(0, 0));
 
     int epoll = strcmp(argv[1], "epoll") ? -1 : epoll_of(set, size);
+    add_again(epoll, set + size - extra, extra, atoi(argv[4]));
     printf("ready %d %d\n", ntohs(port.sin_port), child);
     fflush(stdout);
     for (;;) {

@@ -19,14 +19,14 @@ type loop struct {
 	port, child, socket string
 }
 
-func startLoop(t *testing.T, call string, extra int) loop {
+func startLoop(t *testing.T, call string, extra, again int) loop {
 	t.Helper()
 	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || limit.Max < uint64(extra)+100 {
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || limit.Max < uint64(extra+again)+100 {
 		tb.Unsupported(t, "the right to open "+strconv.Itoa(extra)+" descriptors")
 	}
 	l := loop{socket: filepath.Join(tb.TempDir(t), "s")}
-	l.Program = tb.Launch(t, exec.Command(tb.Compile(t, "gcc", "loops.c", "-O1"), call, l.socket, strconv.Itoa(extra)))
+	l.Program = tb.Launch(t, exec.Command(tb.Compile(t, "gcc", "loops.c", "-O1"), call, l.socket, strconv.Itoa(extra), strconv.Itoa(again)))
 	l.port, l.child, _ = strings.Cut(strings.TrimSpace(l.Expect("ready")), " ")
 	tb.AwaitAsleep(t, l.PID, 0)
 	return l
@@ -45,7 +45,7 @@ func TestSetOfAnEventLoopIsListed(t *testing.T) {
 	for _, call := range []string{"epoll", "poll", "select"} {
 		t.Run(call, func(t *testing.T) {
 			t.Parallel()
-			l := startLoop(t, call, 5)
+			l := startLoop(t, call, 5, 0)
 			text := tb.Run(t, "--no-lines", l.ID()).OK(t)
 			connection := `watches TCP socket from 127.0.0.1:` + l.port + ` to 127.0.0.1:\d+`
 			child := `process ` + l.child + ` "writer"`
@@ -76,16 +76,17 @@ func TestSetOfAnEventLoopIsListed(t *testing.T) {
 func TestLargeSetIsBounded(t *testing.T) {
 	for _, c := range []struct {
 		call          string
-		extra         int
+		extra, again  int
 		want, summary string
 	}{
-		{"epoll", 3000, `watches 2503 more descriptors`, `.*, 2503 descriptors not examined`},
-		{"poll", 10000, `watches 9503 more descriptors`, `.*, 9503 descriptors not examined`},
-		{"epoll", 10000, `its set was not read: the process has up to \d{5} descriptors, and listing so many would hold it up`, `an epoll set that was not read: `},
+		{"epoll", 3000, 0, `watches 2503 more descriptors`, `.*, 2503 descriptors not examined`},
+		{"epoll", 400, 249, `watches 99503 more descriptors`, `.*, 99503 descriptors not examined`},
+		{"poll", 10000, 0, `watches 9503 more descriptors`, `.*, 9503 descriptors not examined`},
+		{"epoll", 10000, 0, `its set was not read: the process has up to \d{5} descriptors, and listing so many would hold it up`, `an epoll set that was not read: `},
 	} {
 		t.Run(c.call+strconv.Itoa(c.extra), func(t *testing.T) {
 			t.Parallel()
-			l := startLoop(t, c.call, c.extra)
+			l := startLoop(t, c.call, c.extra, c.again)
 			text := tb.Run(t, "--no-lines", l.ID()).OK(t)
 			wantLines(t, text, c.want, `LWP \d+ .* waits for events on `+c.summary+`.*`)
 			if json := tb.Run(t, "--no-lines", "-f", "json", l.ID()).OK(t); len(text) > 5000 || len(json) > 10000 {
