@@ -37,7 +37,8 @@ func interpretedOrigin(f *stack.Frame) Origin {
 }
 
 func isIdle(a *Actor) bool {
-	if a.Running() {
+	// A stopped Go process has no other threads that could show that it is stopped.
+	if a.Running() || a.isHeld() {
 		return false
 	}
 	for i := range languages {

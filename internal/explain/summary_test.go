@@ -16,3 +16,13 @@ func TestAPoolsThreadIsIdleOnlyWithoutTheProgramsWork(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoppedThreadOfARuntimeIsNotIdle(t *testing.T) {
+	for state, idle := range map[string]int{"sleeping": 1, "stopped": 0, "traced": 0} {
+		s := dumpOf(frame("runtime.futex", "/go/src/runtime/sys_linux_amd64.s", app), frame("runtime.schedule", "/go/src/runtime/proc.go", app))
+		s.Processes[0].Threads[0].State = state
+		if got := Summarize(s).Idle.Threads; got != idle {
+			t.Errorf("of one %s thread, %d are idle, want %d", state, got, idle)
+		}
+	}
+}
