@@ -16,8 +16,6 @@ func (r *reporter) compare(to *destination) error {
 	switch {
 	case to.format == "json":
 		return misuse("a comparison has no JSON; --format folded gives each stack with both counts")
-	case to.format == "html":
-		return misuse("a comparison has no page; use text, pprof or folded")
 	case slices.Contains(r.bases, "-") && slices.Contains(r.files, "-"):
 		return misuse("only one side of a comparison can be standard input")
 	}
@@ -47,6 +45,8 @@ func (r *reporter) compare(to *destination) error {
 			return output.ComparisonFolded(w, comparison)
 		case "pprof":
 			return output.ComparisonPprof(w, comparison)
+		case "html":
+			return output.ComparisonHTML(w, comparison)
 		}
 		return output.ComparisonText(w, comparison, to.text)
 	})

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -56,5 +57,23 @@ func TestEndlessThreadsAndLabelsAreBoundedAndStillCounted(t *testing.T) {
 	}
 	if sum != threads || len(p.Threads) != 2*maxApart+1 || len(p.Totals) != maxDetails+1 || len(p.Sources[0].Notes) != 2 {
 		t.Fatalf("%d samples in %d totals of %d threads; notes %q", sum, len(p.Totals), len(p.Threads), p.Sources[0].Notes)
+	}
+}
+
+// Goroutines are read seldom. Their lane would be a row of spikes.
+func TestAHeavySampleFillsTheSpansThatItStandsFor(t *testing.T) {
+	s := start(1)
+	s.Add(&stack.Record{Thread: &stack.Track{ID: 1, Process: 1, Goroutines: true}})
+	s.addTick(&stack.Tick{AtUS: 95000, Weight: 4, Missed: 3, Samples: []stack.Sample{{Thread: 1, Stack: 1, Goroutines: 3, Weight: 10}}})
+	p := s.Profile()
+	for i, span := range p.Timeline {
+		if len(span) != 1 || span[0].Count != 6 {
+			t.Errorf("span %d has %v, want 3 goroutines for 2 periods", i, span)
+		}
+	}
+	const period = 10 * time.Millisecond
+	want := []stack.Coverage{{}, {}, {}, {Sampled: 2 * period, Missed: 2 * period}, {Sampled: 2 * period, Missed: period}}
+	if !slices.Equal(p.Coverage, want) {
+		t.Errorf("got %v, want %v", p.Coverage, want)
 	}
 }
