@@ -18,10 +18,12 @@ test-race:
 test-arm:
     CGO_ENABLED=0 GOSTACK_NO_SKIP=1 go test -tags armguest -count=1 -timeout 25m -v -run '^TestOnARM$' ./integration_test/arm
 
-# Run go vet and golangci-lint, on the tests too.
+# Run go vet and golangci-lint, on the tests too, and ESLint on the page's JavaScript.
 lint:
     go vet -tags armguest ./...
     golangci-lint run --build-tags armguest ./...
+    npm ci --prefix .ci/eslint --ignore-scripts --prefer-offline --no-audit --no-fund --loglevel error
+    .ci/eslint/node_modules/.bin/eslint --config .ci/eslint/eslint.config.mjs --max-warnings 0 output/page
 
 # Check that the public packages keep everything that the last release exported.
 api:

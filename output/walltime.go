@@ -129,8 +129,9 @@ func (p *printer) wallTable(w *wallTime, title string, counts map[string]int64, 
 	p.line()
 }
 
-// reassign gives the time of each wait to its place. It drops the functions of
-// runtimes and libraries that are left with none, such as _start.
+// reassign gives the time of each wait to its place. That of idle runtimes goes to
+// none. It drops the functions of runtimes and libraries that are left with
+// no time, such as _start.
 func (w *wallTime) reassign(functions []hotFunction) []hotFunction {
 	self, wanted := map[string]int64{}, map[string]bool{}
 	for _, counts := range []map[string]int64{w.running, w.waiting} {
@@ -145,7 +146,6 @@ func (w *wallTime) reassign(functions []hotFunction) []hotFunction {
 			}
 		}
 	}
-	functions = append(functions, hotFunction{name: idleName, total: self[idleName]})
 	for i := range functions {
 		functions[i].self = self[functions[i].name]
 	}

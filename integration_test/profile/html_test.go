@@ -229,7 +229,7 @@ func pageWhenNarrow(b browser) {
 		b.resize(b.t, width, 900)
 		b.wantValue("innerWidth", fmt.Sprint(width))
 		b.await(element("flame")+".width <= innerWidth", "true", func(got string) bool { return got == "true" })
-		b.wantIn(drawnOn("flame"), "::insert_row|", "::operator<<|")
+		b.wantIn(drawnOn("flame"), "insert_row|", "operator<<|")
 		b.clickFrame(0.9, 3)
 		b.want("status", long+": 50 samples, 33.3% of the 150 chosen")
 		for _, id := range []string{"window", "status", "matched", "legend"} {

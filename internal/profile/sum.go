@@ -38,6 +38,8 @@ type reading struct {
 	// latest has the total of each track's latest sample.
 	latest        []int
 	threadsBefore int
+	// uncovered is the time of the first period that no tick stands for yet.
+	uncovered     time.Duration
 	processByName map[string]*stack.Profiled
 	trackByName   map[stack.Track]int
 	details       map[detail]bool
@@ -159,7 +161,7 @@ func (s *Sum) addTrack(t *stack.Track) int {
 }
 
 func (s *Sum) addTick(t *stack.Tick) {
-	s.timeline.seek(time.Duration(max(t.AtUS-s.source.FromUS, 0))*time.Microsecond, s.source.Period())
+	s.timeline.seek(s.lastPeriodOf(t), s.source.Period())
 	s.timeline.cover(t)
 	s.source.Samples += int64(len(t.Samples))
 	for i := range t.Samples {
@@ -172,6 +174,20 @@ func (s *Sum) addTick(t *stack.Tick) {
 		s.source.Samples++
 		s.countWeighted(s.latest[id-1], 1, t.Weight)
 	}
+}
+
+// lastPeriodOf returns the time of the last period that a tick stands for. That is
+// later than the tick if it took so long that others were missed meanwhile.
+func (s *Sum) lastPeriodOf(t *stack.Tick) time.Duration {
+	const longestTick = 10 * time.Second
+	at, period := time.Duration(max(t.AtUS-s.source.FromUS, 0))*time.Microsecond, s.source.Period()
+	if period == 0 {
+		return at
+	}
+	weight := time.Duration(min(t.Weight-1, int64(longestTick/period))) * period
+	last := max(at, min(s.uncovered, at)+weight)
+	s.uncovered = last + period
+	return last
 }
 
 // total returns the index of the total that a sample belongs to.

@@ -60,6 +60,19 @@ func TestEndlessThreadsAndLabelsAreBoundedAndStillCounted(t *testing.T) {
 	}
 }
 
+func TestASlowTickStandsForTheTimeAfterIt(t *testing.T) {
+	s := start(1)
+	s.addTick(&stack.Tick{AtUS: 0, Weight: 4, Missed: 3})
+	s.addTick(&stack.Tick{AtUS: 40000, Weight: 1})
+	var sampled []int64
+	for _, span := range s.Profile().Coverage {
+		sampled = append(sampled, span.Sampled.Milliseconds())
+	}
+	if !slices.Equal(sampled, []int64{20, 20, 10}) {
+		t.Errorf("the spans have %v ms", sampled)
+	}
+}
+
 // Goroutines are read seldom. Their lane would be a row of spikes.
 func TestAHeavySampleFillsTheSpansThatItStandsFor(t *testing.T) {
 	s := start(1)

@@ -25,19 +25,22 @@ function withoutArguments(name) {
   return short;
 }
 
-// fitted shortens a name to a width. A function's own name is at the end, so that is kept.
+// fitted shortens a name to a width. A function's own name is at the end, so its templates and its scopes go first.
 function fitted(pen, name, width) {
   const fits = text => pen.measureText(text).width <= width;
   if (fits(name)) return name;
-  const isRemark = name.startsWith("[");
-  const text = isRemark ? name : withoutArguments(name.replace(/ \[guessed\]$/, "?"));
-  if (fits(text)) return text;
-  // A name without a scope is told by its start as well as by its end.
-  const keepsStart = isRemark || !/[:./+]/.test(text);
-  const cut = length => keepsStart ? text.slice(0, length) + "…" : "…" + text.slice(text.length - length);
+  let text = name;
+  if (!name.startsWith("[")) {
+    text = withoutArguments(name.replace(/ \[guessed\]$/, "?"));
+    const tails = [...text.matchAll(/(?:::|[./+])(?=[\w(~{]{2}|\(\*)/g)].map(scope => text.slice(scope.index + scope[0].length));
+    const whole = [text, ...tails.map(tail => "…" + tail)].find(fits);
+    if (whole) return whole;
+    text = tails.at(-1) ?? text;
+    if (fits(text)) return text;
+  }
   let length = Math.min(text.length, Math.floor(text.length * width / pen.measureText(text).width) + 2);
-  while (length > 1 && !fits(cut(length))) length--;
-  return cut(length);
+  while (length > 1 && !fits(text.slice(0, length) + "…")) length--;
+  return text.slice(0, length) + "…";
 }
 
 function label(pen, name, x, y, width) {

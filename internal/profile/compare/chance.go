@@ -206,3 +206,9 @@ func (j *judge) matters(d difference) bool {
 	crowds := (rest.now > rest.base) != (d.now > d.base) && rest.size() >= d.size()/2 && rest.relative() >= 2*leastRelative
 	return d.relative() >= leastRelative || crowds
 }
+
+// isLarge reports whether a difference deserves a mention although chance could explain it.
+func (j *judge) isLarge(d difference) bool {
+	const leastPart = 0.15
+	return d.size() >= leastPart*max(1, j.wholes[base], j.wholes[now]) && d.relative() >= 2*leastRelative
+}

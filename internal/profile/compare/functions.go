@@ -91,7 +91,7 @@ func (s *search) next(doubtful bool) *function {
 	for _, f := range s.candidates {
 		left := s.measure(&f.left)
 		agrees := (left.now > left.base) == (f.whole.now > f.whole.base)
-		if !agrees || !s.matters(left) || beyondChance(left, doubtful) <= 0 || beyondChance(f.whole, doubtful) <= 0 {
+		if !agrees || !s.matters(left) || doubtful && !s.isLarge(left) || beyondChance(left, doubtful) <= 0 || beyondChance(f.whole, doubtful) <= 0 {
 			continue
 		}
 		changed[f.location] = left

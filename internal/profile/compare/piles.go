@@ -45,6 +45,9 @@ func (c *comparer) addPile(rows []*row) {
 	// In a steady program, threads come to a place and leave it independently of each other.
 	variance := d.base/float64(len(c.Base.Sources)) + d.now/float64(len(c.Now.Sources))
 	change.Doubtful = d.size() <= pileDeviations*math.Sqrt(variance)
+	if change.Doubtful && first.idle {
+		return
+	}
 	if !first.wantsCPU() {
 		side := base
 		if change.Grew() {

@@ -62,7 +62,7 @@ func refusals(t testing.TB) [][2]string {
 		{dump[:100], "f:1: it ends in the middle of a dump"},
 		{"{\n\"version\": 1,\n\"processes\": 5}", `f:3: "processes" cannot be a JSON number`},
 		{"{\n\"version\": 1,\n,}", "f:3: not JSON"},
-		{`{"version":1,"processes":[{"threads":[null]}]}`, "f:1: a process, thread or goroutine is null"},
+		{`{"version":1,"processes":[{"threads":[null]}]}`, "f:1: a process, thread, goroutine or task is null"},
 		{`{"a":` + strings.Repeat("[", 100), "f:1: an object is nested too deeply"},
 		{good[strings.IndexByte(good, '\n')+1:], "f:1: not a dump or a profile"},
 		{good + `{"note":"late"}`, "f:20: not a dump or a profile"},
