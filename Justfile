@@ -50,6 +50,11 @@ test-python versions="3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15":
     bash .ci/pythons.sh 3.8 3.13 3.15 {{versions}}
     GOSTACK_NO_SKIP=1 GOSTACK_PYTHONS='system {{versions}}' go test -count=1 ./integration_test/python
 
+# Run the tests of JavaScript on every version of node, which it installs from conda-forge.
+test-node versions="20 22 24 26":
+    bash .ci/nodes.sh 20 26 {{versions}}
+    GOSTACK_NO_SKIP=1 GOSTACK_NODES='{{versions}}' go test -count=1 ./integration_test/node
+
 # Generate the layouts of CPython from each version's headers. It needs the compilers of .ci/run.
 python-layouts:
     go run ./internal/runtimes/cpython/generate "$(bash .ci/pythons.sh 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.15)" internal/runtimes/cpython/layout_tables.go

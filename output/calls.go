@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"path"
+	"strconv"
 
 	"gostack/stack"
 )
@@ -21,6 +22,8 @@ func unmarkedName(f *stack.Frame) string {
 	switch {
 	case f.FoundBy == stack.ByKernel:
 		return f.Function + "_[k]" // as flame graph tools expect
+	case f.Function == stack.Anonymous && f.File != "":
+		return f.Function + " " + path.Base(f.File) + ":" + strconv.Itoa(f.StartLine)
 	case f.Function != "":
 		return f.Function
 	case f.Module != "":

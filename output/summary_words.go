@@ -41,7 +41,7 @@ func situation(g *explain.Group) string {
 	if g.Test != "" {
 		text += " in test " + shortName(g.Test)
 	}
-	if g.Place.Frame != nil && !g.Bystander {
+	if g.Place.Frame != nil && !g.Bystander && g.Loop != explain.LoopIdle {
 		text += whereabouts(&g.Place)
 	}
 	depth := strconv.Itoa(g.Depth)
@@ -198,7 +198,11 @@ func predicate(g *explain.Group) string {
 	var text string
 	switch ofRuntime := g.Thread == nil; {
 	case g.Running():
-		text = is + " " + state
+		text = is + " " + state + matchingText(g)
+	case g.State == "sleeping" && g.InAtomicsWait():
+		text = waits + " in Atomics.wait"
+	case g.State == "sleeping" && g.ChildCall() != "":
+		text = waits + " in " + shortName(g.ChildCall()) + " for " + cmp.Or(object, "a child")
 	case g.State == "exited" && g.Members == 1:
 		text = "has exited"
 	case ofRuntime && object == "":
@@ -225,6 +229,7 @@ func predicate(g *explain.Group) string {
 	} else if g.Goroutine != nil && g.Goroutine.Watch != nil && g.Goroutine.Watch.Progress != "" && g.Members == len(g.IDs) {
 		text += " (" + Escape(clip(string(g.Goroutine.Watch.Progress), longestCommand)) + ")"
 	}
+	text += loopText(g)
 	if g.End == stack.NotCaptured && g.State != "exited" {
 		text += "; not captured"
 	}

@@ -3,7 +3,6 @@ package frames_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -86,29 +85,6 @@ func TestPublicNamesWinOverAliases(t *testing.T) {
 	if first := p.Threads[0].Frames[0].Function; first != "read" {
 		t.Errorf("the innermost function is %s", first)
 	}
-}
-
-func TestNodeShowsJavaScriptNames(t *testing.T) {
-	t.Parallel()
-	const script = `function innerJS() { require("fs").writeSync(1, "ready\n"); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); }
-function outerJS() { innerJS(); return 1; }
-outerJS();`
-	start := func(flags ...string) *tb.Program {
-		cmd := exec.Command(tb.Tool(t, "node"), append(flags, "--interpreted-frames-native-stack", "-e", script)...)
-		cmd.Dir = tb.TempDir(t)
-		target := tb.Launch(t, cmd)
-		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/perf-%d.map", target.PID)) })
-		target.Expect("ready")
-		tb.AwaitAsleep(t, target.PID, 0)
-		return target
-	}
-	main := tb.Dump(t, start("--perf-basic-prof").ID()).Threads[0]
-	names := strings.Join(tb.Functions(main.Frames), "\n")
-	if inner, outer := strings.Index(names, "innerJS"), strings.Index(names, "outerJS"); inner < 0 || outer < inner || main.End != stack.Complete || slices.ContainsFunc(main.Frames, fixtures.Guessed) {
-		t.Fatalf("ends %s:\n%s", main.End, names)
-	}
-	tb.WantText(t, names, "node::Start")
-	tb.WantText(t, tb.Run(t, start().ID()).Stderr, "--perf-basic-prof")
 }
 
 func TestJVMShowsItsPerfMapUnderNative(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,6 +33,8 @@ type job struct {
 	flags []string
 	// busy is how many threads never sleep.
 	busy int
+	// until, if set, is what a dump shows once a busy job has got to its hang.
+	until string
 	// The end of the log must match each pattern of want, and none of never. In
 	// them, READY stands for what the job printed after "ready".
 	want, never []string
@@ -99,6 +102,10 @@ func (j job) hang(t *testing.T, command []string) (log, ready string) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	p := tb.Launch(t, cmd)
 	ready = p.Expect("ready")
+	if j.until != "" {
+		child := strconv.Itoa(procfs.Descendants(p.PID)[0])
+		tb.Eventually(t, "the job shows "+j.until, func() bool { return strings.Contains(tb.Run(t, "--no-lines", child).Stdout, j.until) })
+	}
 	awaitQuiet(t, p.PID, j.busy)
 	tb.Check(t, syscall.Kill(p.PID, syscall.SIGTERM))
 	tb.Eventually(t, "gostack has ended", func() bool { return tb.States(p.PID)[p.PID] == 'Z' })

@@ -168,7 +168,7 @@ func TestPerfMapInTheTargetsNamespace(t *testing.T) {
 	outside := fixtures.CopyFile(t, inside, filepath.Join(tb.TempDir(t), "outside.map"))
 	for want, replace := range map[string]func() error{
 		"not a regular file": func() error { return syscall.Mkfifo(inside, 0o666) },
-		"--perf-basic-prof":  func() error { return os.Symlink("../../.."+outside, inside) },
+		"/tmp/perf-PID.map":  func() error { return os.Symlink("../../.."+outside, inside) },
 	} {
 		tb.Check(t, os.Remove(inside))
 		tb.Check(t, replace())

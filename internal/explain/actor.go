@@ -27,6 +27,8 @@ type Actor struct {
 	// Bystander is set where the place would tell nothing: in a program such as make
 	// that waits for its child, or a nameless one such as cat that a job has started.
 	Bystander bool
+	// Loop is the state of its event loop, if it is a thread of node that has one.
+	Loop Loop
 
 	code *code
 	// told is set once the summary has a line for it.
@@ -101,6 +103,7 @@ func newCast(s *stack.Snapshot, apart map[partyKey]bool) *cast {
 			a.Place = code.place(a.Frames)
 			a.Test = testOf(a)
 			a.Bystander = a.Place.Origin != Own && (waitsForProcess(a) || waitsForSafepoint(a)) || severalPrograms && isNamelessTool(a)
+			a.Loop = loopOf(a)
 		}
 		c.byProcess[p.PID] = slices.Clip(c.actors[first:])
 	}

@@ -44,6 +44,7 @@ type groupKey struct {
 	syscall, waitType      string
 	waitKind               stack.WaitKind
 	timed                  bool
+	loop                   Loop
 	// lock is set for an object with a known holder, whose waiters have a line of their own.
 	lock objectKey
 	// peer is set for goroutines or tasks that all wait for one server, on sockets of their own.
@@ -147,7 +148,7 @@ type grouping struct {
 func (gs *grouping) add(a *Actor, step int) {
 	a.told = true
 	key := groupKey{
-		step: step, program: a.Process.Name, state: a.State, test: a.Test,
+		step: step, program: a.Process.Name, state: a.State, test: a.Test, loop: a.Loop,
 		goroutine: a.Goroutine != nil, task: a.Task != nil,
 		place: keyOf(a.Place.Frame), wrapper: keyOf(a.Place.Wrapper), caller: keyOf(a.Place.Caller),
 		creator: keyOf(a.Creator()), recursive: a.Place.Depth > 0,

@@ -24,6 +24,7 @@ var languages = []language{
 	golang,
 	python,
 	java,
+	javascript,
 	native,
 }
 

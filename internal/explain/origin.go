@@ -4,6 +4,7 @@
 package explain
 
 import (
+	"path"
 	"regexp"
 	"strings"
 
@@ -120,6 +121,8 @@ type code struct {
 	goModule string
 	// javaHome is the directory of the JDK, or "".
 	javaHome string
+	// nodeLibraries is the directory of a shared libnode, which also has the libraries that an official build has in it.
+	nodeLibraries string
 
 	origins map[frameName]Origin
 	places  map[stackID]Place
@@ -144,6 +147,11 @@ func (c *code) learn(f *stack.Frame) {
 	switch {
 	case f.Language != "":
 		c.interpreters[f.Module] = true
+	case isNodeItself(f):
+		c.interpreters[f.Module] = true
+		if isLibrary(f.Module) {
+			c.nodeLibraries = path.Dir(f.Module)
+		}
 	case f.Function == "main.main":
 		c.goModule = goModuleDirectory(f.File)
 	case f.File != "" && !c.withLines[f.Module] && c.origin(f) == Own:
@@ -169,10 +177,14 @@ func (c *code) decide(f *stack.Frame) Origin {
 		return interpretedOrigin(f)
 	case isGo(f):
 		return min(goOrigin(f, c.goModule), moduleOrigin(f.Module))
-	case c.interpreters[f.Module], c.isOfJDK(f.Module):
+	case c.isInterpreter(f.Module), c.isOfJDK(f.Module):
 		return Runtime
 	}
 	return min(nativeOrigin(f, c.withLines[f.Module]), moduleOrigin(f.Module))
+}
+
+func (c *code) isInterpreter(module string) bool {
+	return c.interpreters[module] || c.nodeLibraries != "" && path.Dir(module) == c.nodeLibraries
 }
 
 // standing is a frame's origin, with its mark deciding whether it is the

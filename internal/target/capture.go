@@ -147,13 +147,19 @@ func (t *Target) examine(thread *Thread, raw *source.Thread, read readings) (aga
 		found = t.walkThread(raw, read)
 	}
 	found.Calls = t.calls(read, found.Steps)
-	thread.Trace = t.share(&found)
-	for _, m := range thread.Trace.Modules {
-		t.recognize(m)
-	}
-
 	// Another perf sample would have no more in it.
 	last := raw.Attempt >= maxAttempts || raw.Capture == stack.PerfSample
+	if !last && read == nil && slices.ContainsFunc(found.Steps, t.inGeneratedCode) {
+		// A runtime in a library may be about to claim that code, so no other is asked for its names yet.
+		thread.Trace = new(trace.Table).Share(&found, t.locateInFile)
+		t.recognizeIn(thread.Trace)
+		if t.notice(raw.TID, thread.Trace, read) {
+			return true
+		}
+	}
+	thread.Trace = t.share(&found)
+	t.recognizeIn(thread.Trace)
+
 	noticed := !last && t.notice(raw.TID, thread.Trace, read)
 	thread.Runtime = t.finish(read, thread.Trace)
 	switch {
@@ -166,6 +172,11 @@ func (t *Target) examine(thread *Thread, raw *source.Thread, read readings) (aga
 	}
 	// A stop gives all the registers, which a read in place does not.
 	return raw.Stack.Grow(t.space.Mappings()) || raw.Stoppable
+}
+
+func (t *Target) inGeneratedCode(s walk.Step) bool {
+	m := t.space.Mappings().Find(s.PC)
+	return m != nil && m.Exec && m.Inode == 0 && m.Path != "[vdso]"
 }
 
 func (t *Target) walkThread(raw *source.Thread, read readings) trace.Walk {

@@ -38,6 +38,12 @@ func (t *Target) recognize(m *module.Module) {
 	}
 }
 
+func (t *Target) recognizeIn(walked *trace.Trace) {
+	for _, m := range walked.Modules {
+		t.recognize(m)
+	}
+}
+
 func (t *Target) hold(raw *source.Thread) readings {
 	var read readings
 	for i, r := range t.runtimes {

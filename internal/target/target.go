@@ -161,15 +161,19 @@ func (t *Target) share(found *trace.Walk) *trace.Trace {
 
 // locate finds what is at the address of a new place.
 func (t *Target) locate(place *trace.Place) {
+	t.locateInFile(place)
+	addr := place.Lookup()
+	if !place.Signal && place.Module == nil && len(place.Calls) == 0 && t.space.Executable(addr) {
+		place.Name = t.nameCode(addr)
+	}
+}
+
+// locateInFile is locate without the names of generated code.
+func (t *Target) locateInFile(place *trace.Place) {
 	addr := place.Lookup()
 	t.guard(func() { place.Module = t.space.At(addr) })
-	m := place.Module
-	switch {
-	case place.Signal:
-	case m != nil && m.File != nil:
+	if m := place.Module; !place.Signal && m != nil && m.File != nil {
 		t.session.names.Request(m.File, addr-m.Bias)
-	case m == nil && len(place.Calls) == 0 && t.space.Executable(addr):
-		place.Name = t.nameCode(addr)
 	}
 }
 

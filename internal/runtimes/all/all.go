@@ -11,6 +11,7 @@ import (
 	"gostack/internal/runtimes/hotspot"
 	"gostack/internal/runtimes/libc"
 	"gostack/internal/runtimes/perfmap"
+	"gostack/internal/runtimes/v8"
 )
 
 // Plugs returns the runtimes in the order in which they are asked.
@@ -21,6 +22,7 @@ func interpreters() []runtimes.Plug {
 	return []runtimes.Plug{
 		cpython.New,
 		bash.New,
+		v8.New,
 		hotspot.New,
 	}
 }

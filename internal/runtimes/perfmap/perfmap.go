@@ -17,8 +17,8 @@ import (
 	"gostack/internal/runtimes"
 )
 
-const hint = "generated code has no names; start node with --perf-basic-prof, or a JVM with -XX:+PreserveFramePointer " +
-	"and then run \"jcmd PID Compiler.perfmap\""
+const hint = "generated code has no names; a JIT can give them in /tmp/perf-PID.map, " +
+	"as node does for WebAssembly under --perf-basic-prof"
 
 const (
 	// maxRead bounds how much of a map is read at once: its end, which is newest.

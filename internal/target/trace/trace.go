@@ -42,7 +42,8 @@ type Place struct {
 type Call struct {
 	Language       stack.Language
 	Function, File string
-	Line           int
+	// StartLine is as in stack.Frame.
+	Line, StartLine int
 	// Inlined is set when a compiler has merged the call into its caller.
 	Inlined bool
 	// Address is any stack address inside the native frame that runs the call,
@@ -73,7 +74,7 @@ func (p *Place) Frame() stack.Frame {
 func (c *Call) Frame(native stack.Frame) stack.Frame {
 	return stack.Frame{
 		PC: native.PC, Module: native.Module, Offset: native.Offset, Exact: native.Exact, FoundBy: stack.ByRuntime,
-		Language: c.Language, Function: c.Function, File: c.File, Line: c.Line, Inlined: c.Inlined,
+		Language: c.Language, Function: c.Function, File: c.File, Line: c.Line, StartLine: c.StartLine, Inlined: c.Inlined,
 	}
 }
 
