@@ -94,7 +94,7 @@ func TestFramesEqualV8sOwnTraceInEveryTier(t *testing.T) {
 				r := tb.Run(t, "--format", "json", "--no-lines", p.ID())
 				dump := tb.Parse(t, r.OK(t)).Processes[0]
 				wantSites(t, dump, want)
-				if tier := tierOf(dummainThread(p).Frames); tier != c.tier || strings.Contains(r.Stderr, "generated code") {
+				if tier := tierOf(mainThread(dump).Frames); tier != c.tier || strings.Contains(r.Stderr, "generated code") {
 					t.Fatalf("the chain is %s, and should be %s: %s", tier, c.tier, r.Stderr)
 				}
 			})

@@ -1,0 +1,174 @@
+package bench_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	tb "gostack/internal/testbed"
+	"gostack/stack"
+)
+
+func eachNode(b *testing.B, measure func(b *testing.B, node string)) {
+	b.Helper()
+	for _, version := range tb.NodeVersions() {
+		b.Run(version, func(b *testing.B) {
+			measure(b, tb.NodeOf(b, version))
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// BenchmarkNodeDump times dumps of a node that is blocked under 20 frames of JavaScript.
+func BenchmarkNodeDump(b *testing.B) {
+	eachNode(b, func(b *testing.B, node string) {
+		target := tb.Launch(b, exec.Command(node, "--allow-natives-syntax", tb.Fixture("node/calls.js"), "turbofan"))
+		target.Next()
+		tb.AwaitAsleep(b, target.PID, 0)
+		tb.WantText(b, tb.Run(b, target.ID()).OK(b), "in descend (javascript) at ")
+		ours := command(tb.Gostack(b), target.ID())
+		native := command(tb.Gostack(b), "--native", target.ID())
+		peer := command(tb.Tool(b, "eu-stack"), "-s", "-i", "-p", target.ID())
+		inTurn(b, target, ours, native, peer)
+		compare(b, ours, peer, "eu-stack")
+		b.ReportMetric(native.milliseconds(), "native-ms")
+	})
+}
+
+// BenchmarkNodeOverhead reports how much a profile at 99 Hz slows the
+// TypeScript compiler. It needs an idle CPU beside the compiler's.
+func BenchmarkNodeOverhead(b *testing.B) {
+	eachNode(b, func(b *testing.B, node string) {
+		gostack := tb.Gostack(b)
+		target := tb.Start(b, node, tb.Fixture("node/transpile.js"), tb.TypeScript(b))
+		out := filepath.Join(tb.TempDir(b), "profile")
+		b.ReportMetric(100*slowdown(b, target, tb.Launch(b, exec.Command(gostack, "profile", "-f", "json", "-o", out, target.ID()))), "%slowdown")
+	})
+}
+
+// shares has the samples of each function in which JavaScript was innermost.
+type shares map[string]float64
+
+const collector = "(garbage collector)"
+
+func (s shares) total() (sum float64) {
+	for _, n := range s {
+		sum += n
+	}
+	return sum
+}
+
+func (s shares) hottest(n int) []string {
+	names := slices.SortedFunc(maps.Keys(s), func(a, b string) int { return cmp.Compare(s[b], s[a]) })
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	return names[:min(n, len(names))]
+}
+
+// sharesOfV8 reads a .cpuprofile. What has no script counts for its caller.
+func sharesOfV8(b *testing.B, path string) shares {
+	b.Helper()
+	var profile struct {
+		Nodes []struct {
+			ID        int
+			HitCount  float64
+			Children  []int
+			CallFrame struct {
+				FunctionName, URL string
+				LineNumber        int
+			}
+		}
+	}
+	text, err := os.ReadFile(path)
+	tb.Check(b, err)
+	tb.Check(b, json.Unmarshal(text, &profile))
+	found := shares{}
+	callers := map[int]string{}
+	for _, node := range profile.Nodes {
+		name := callers[node.ID]
+		switch f := node.CallFrame; {
+		case f.FunctionName == collector:
+			name = collector
+		case f.URL != "":
+			name = fmt.Sprint(cmp.Or(f.FunctionName, stack.Anonymous), ":", f.LineNumber+1)
+		}
+		for _, child := range node.Children {
+			callers[child] = name
+		}
+		found[name] += node.HitCount
+	}
+	return found
+}
+
+// ourShares counts as V8 does, and also returns how many samples are complete.
+func ourShares(b *testing.B, profile string) (found shares, complete float64) {
+	b.Helper()
+	found = shares{}
+	for _, s := range tb.SampledStacks(b, profile) {
+		calls := tb.JavaScript(s.Frames)
+		natives := strings.Join(tb.Functions(s.Frames), "\n")
+		if len(calls) == 0 && s.End == stack.Complete && !strings.Contains(natives, "node::Start\n") {
+			continue
+		}
+		if s.End == stack.Complete && !strings.Contains(natives, "<unknown>") {
+			complete += float64(s.Count)
+		}
+		var name string
+		switch i := slices.IndexFunc(calls, func(f stack.Frame) bool { return f.File != "" }); {
+		case strings.Contains(natives, "Heap::CollectGarbage"):
+			name = collector
+		case i >= 0:
+			name = fmt.Sprint(calls[i].Function, ":", calls[i].StartLine)
+		}
+		found[name] += float64(s.Count)
+	}
+	return found, complete
+}
+
+// BenchmarkNodeProfile profiles one run of the TypeScript compiler with both
+// gostack and V8's own profiler. It reports the largest difference in the share
+// of a function that either has among its ten hottest.
+func BenchmarkNodeProfile(b *testing.B) {
+	eachNode(b, func(b *testing.B, node string) {
+		lib, dir := tb.TypeScript(b), tb.TempDir(b)
+		profile := tb.Run(b, "profile", "--no-lines", "--rate", "997", "-f", "json", "--engine", "ptrace", "--",
+			node, "--cpu-prof", "--cpu-prof-dir", dir, "--cpu-prof-name", "v8",
+			filepath.Join(lib, "tsc.js"), "--noEmit", "--target", "esnext", "--lib", "esnext,dom", filepath.Join(lib, "typescript.d.ts")).OK(b)
+		theirs := sharesOfV8(b, filepath.Join(dir, "v8"))
+		ours, complete := ourShares(b, profile)
+		var worst float64
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(ours.hottest(10), theirs.hottest(10)...)))) {
+			our, their := 100*ours[name]/ours.total(), 100*theirs[name]/theirs.total()
+			b.Logf("%5.1f%% %5.1f%% %s", our, their, name)
+			worst = max(worst, math.Abs(our-their))
+		}
+		b.ReportMetric(ours.total(), "samples")
+		b.ReportMetric(100*complete/ours.total(), "%complete")
+		b.ReportMetric(worst, "points-from-cpu-prof")
+	})
+}
+
+// BenchmarkNodeImpossibleStacks fails on any of 5,000 samples that has a name
+// from code or an object that was at the same address before.
+func BenchmarkNodeImpossibleStacks(b *testing.B) {
+	eachNode(b, func(b *testing.B, node string) {
+		target := tb.Start(b, node, "--expose-gc", "--stress-compaction", tb.Fixture("node/churn.js"))
+		total := 0
+		for total < 5000 {
+			profile := tb.Run(b, "profile", "--no-lines", "--rate", "5000", "--duration", "5", "-f", "json", target.ID()).OK(b)
+			samples, impossible := tb.JudgeChurn(b, profile)
+			if samples == 0 || len(impossible) > 0 {
+				b.Fatalf("of %d samples, these are impossible: %q", samples, impossible)
+			}
+			total += samples
+		}
+		b.ReportMetric(float64(total), "samples")
+	})
+}
