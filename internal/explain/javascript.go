@@ -30,7 +30,7 @@ func isNodeItself(f *stack.Frame) bool {
 // nodeIdle knows the threads that compile, collect and do file operations for
 // the event loop, and the one that waits for the signal that starts the inspector.
 func nodeIdle(a *Actor) bool {
-	if a.Thread == nil || a.Loop != NoLoop {
+	if !a.code.isNode || a.Thread == nil || a.Loop != NoLoop {
 		return false
 	}
 	for i := range a.Frames {
@@ -70,7 +70,7 @@ const (
 )
 
 func loopOf(a *Actor) Loop {
-	if a.Thread == nil {
+	if !a.code.isNode || a.Thread == nil {
 		return NoLoop
 	}
 	if a.innermostJavaScript() != "" {

@@ -121,6 +121,7 @@ type code struct {
 	goModule string
 	// javaHome is the directory of the JDK, or "".
 	javaHome string
+	isNode   bool
 	// nodeLibraries is the directory of a shared libnode, which also has the libraries that an official build has in it.
 	nodeLibraries string
 
@@ -147,8 +148,10 @@ func (c *code) learn(f *stack.Frame) {
 	switch {
 	case f.Language != "":
 		c.interpreters[f.Module] = true
+		c.isNode = c.isNode || f.Language == stack.JavaScript
 	case isNodeItself(f):
 		c.interpreters[f.Module] = true
+		c.isNode = true
 		if isLibrary(f.Module) {
 			c.nodeLibraries = path.Dir(f.Module)
 		}
