@@ -187,7 +187,7 @@ func (c *code) decide(f *stack.Frame) Origin {
 }
 
 func (c *code) isInterpreter(module string) bool {
-	return c.interpreters[module] || c.nodeLibraries != "" && path.Dir(module) == c.nodeLibraries
+	return c.interpreters[module] || c.nodeLibraries != "" && isLibrary(module) && path.Dir(module) == c.nodeLibraries
 }
 
 // standing is a frame's origin, with its mark deciding whether it is the
