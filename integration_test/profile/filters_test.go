@@ -87,6 +87,8 @@ func TestReportReadsFoldedStacks(t *testing.T) {
 	for text, want := range map[string]string{
 		"main;a 1\nmain;b\n":       ":2: a line of folded stacks ends with",
 		"main;a 1\nmain;b 1,024\n": `:2: the count is "1,024"`,
+		"main;a 1\rmain;b 2\r":     ":1: it has a carriage return",
+		"// saved 2026-01-05\n{}":  ":1: not a dump or a profile",
 		"main;a 0.5\n":             `:1: the count is "0.5"`,
 		"main;a -3\n":              `:1: the count is "-3"`,
 		"main;a 1 2\nmain;b 3 4\n": ":1: each line ends with two counts",

@@ -77,4 +77,3 @@ func (m *madeProfile) page(t *testing.T) string {
 	tb.Run(t, "report", path, "-o", path+".html").OK(t)
 	return path + ".html"
 }
-

@@ -45,11 +45,17 @@ function laneSums() {
   return counts;
 }
 
+// peakOf returns the highest mean of a few spans in a row. Readings do not fall evenly among single spans.
+function peakOf(counts) {
+  const run = Math.min(counts.length, 8);
+  return Math.max(...counts.map((_, s) => counts.slice(s, s + run).reduce((a, b) => a + b))) / run;
+}
+
 function paintLane(pen, lane, counts, bottom) {
   const parts = data.spans.map((_, s) => counts.subarray(s * KINDS.length, (s + 1) * KINDS.length));
   const wholes = parts.map(kinds => kinds.reduce((a, b) => a + b));
   // In cpu mode, the time without samples is idle time. Tasks come and go, and their lane shows how many there are.
-  const least = lane.tasks ? Math.max(...wholes) : lane.cpu ? data.step / data.period : 0;
+  const least = lane.tasks ? peakOf(wholes) : lane.cpu ? data.step / data.period : 0;
   const edges = [...data.spans.keys(), data.spans.length].map(s => Math.round(xOf(s)));
   parts.forEach((kinds, s) => {
     let y = bottom;

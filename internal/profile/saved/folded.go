@@ -87,6 +87,9 @@ func (r *foldedReader) take(line string) error {
 	if err != nil {
 		return err
 	}
+	if strings.Contains(path, "\r") {
+		return errors.New("it has a carriage return within a line; lines end with LF or CRLF")
+	}
 	r.sum += count
 	if r.sum > maxFoldedSum {
 		return errTooMany
@@ -137,7 +140,7 @@ func splitFolded(line string) (path string, count int64, err error) {
 	line = strings.TrimRightFunc(line, unicode.IsSpace)
 	at := strings.LastIndexAny(line, " \t")
 	last := line[at+1:]
-	if at < 0 || strings.Trim(last, "0123456789.,+-eE") != "" || !strings.ContainsAny(last, "0123456789") {
+	if _, err := strconv.ParseFloat(strings.ReplaceAll(last, ",", ""), 64); at < 0 || errors.Is(err, strconv.ErrSyntax) {
 		return "", 0, errNoCount
 	}
 	// Three zeros may as well be thousands.

@@ -3,6 +3,7 @@ package saved_test
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"io"
 	"os"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"gostack/internal/profile"
+	"gostack/internal/profile/compare"
 	"gostack/internal/profile/saved"
 	"gostack/output"
 	"gostack/stack"
@@ -116,17 +118,22 @@ func TestBombsAreRefused(t *testing.T) {
 	}
 }
 
-// FuzzRead checks that whatever is accepted can be windowed, added up and
+// FuzzRead checks that whatever is accepted can be windowed, added up, compared and
 // written in every format, and that its JSON is accepted again.
 func FuzzRead(f *testing.F) {
 	dump, good := sample(f, "dump-v1.json"), sample(f, "profile-v1.jsonl")
-	for _, seed := range []string{dump, good, good + dump + good, zip(good), good[:len(good)/2], "\xff\xfe{\x00}\x00"} {
+	for _, seed := range []string{dump, good, good + dump + good, zip(good), good[:len(good)/2], "\xff\xfe{\x00}\x00", "app;main;a_[k] 3\n[x events];b 1.0\n", "a;b 7\n 2\n"} {
 		f.Add([]byte(seed), uint16(0))
 		f.Add([]byte(seed), uint16(20))
 	}
 	for _, c := range refusals(f) {
 		f.Add([]byte(c[0]), uint16(0))
 	}
+	knownSum := profile.NewSum(true)
+	if err := saved.Read("f", strings.NewReader(good), saved.Handler{Record: knownSum.Add}); err != nil {
+		f.Fatal(err)
+	}
+	known := knownSum.Profile()
 	f.Fuzz(func(t *testing.T, data []byte, fromMS uint16) {
 		var again bytes.Buffer
 		var unwritable error
@@ -150,8 +157,30 @@ func FuzzRead(f *testing.F) {
 				t.Fatal(err)
 			}
 		}
+		writeComparisons(t, p, known)
+		if p.Sources[0].Mode == stack.Folded {
+			return // It has no JSON.
+		}
 		if _, _, err := read(again.String()); err != nil {
 			t.Fatalf("our own JSON is refused: %v\n%s", err, &again)
 		}
 	})
+}
+
+// writeComparisons compares a profile with itself and with another, where their units allow it.
+func writeComparisons(t *testing.T, p, other *stack.Profile) {
+	for _, pair := range [][2]*stack.Profile{{p, p}, {p, other}, {other, p}} {
+		c, err := compare.Compare(compare.Side{Profile: pair[0]}, compare.Side{Profile: pair[1]})
+		if err != nil {
+			continue
+		}
+		if pair[0] == pair[1] && len(c.Changes) > 0 {
+			t.Fatalf("it differs from itself: %+v", c.Changes[0])
+		}
+		err = errors.Join(output.ComparisonText(io.Discard, c, output.TextOptions{}), output.ComparisonFolded(io.Discard, c),
+			output.ComparisonPprof(io.Discard, c), output.ComparisonHTML(io.Discard, c))
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
 }
