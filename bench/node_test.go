@@ -114,7 +114,9 @@ func ourShares(b *testing.B, profile string) (found shares, complete float64) {
 	for _, s := range tb.SampledStacks(b, profile) {
 		calls := tb.JavaScript(s.Frames)
 		natives := strings.Join(tb.Functions(s.Frames), "\n")
-		if len(calls) == 0 && s.End == stack.Complete && !strings.Contains(natives, "node::Start\n") {
+		otherThread := len(calls) == 0 && s.End == stack.Complete && !strings.Contains(natives, "node::Start\n")
+		// V8's profile cannot have the time that it takes to start and to write that profile.
+		if otherThread || strings.Contains(natives, "node::profiler::") {
 			continue
 		}
 		if s.End == stack.Complete && !strings.Contains(natives, "<unknown>") {

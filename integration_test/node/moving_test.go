@@ -48,6 +48,18 @@ func TestALoopWithoutCallsIsOnItsOwnLinesInEveryTier(t *testing.T) {
 	})
 }
 
+func TestWatchTakesASpinInCompiledCodeForTheSameStack(t *testing.T) {
+	p := tb.Start(t, tb.NodeOf(t, tb.OldestNode), tb.Fixture("hangs/backtrack.js"), "warm")
+	tb.Eventually(t, "it is in the last match", func() bool {
+		return strings.Contains(tb.Run(t, "--no-lines", p.ID()).Stdout, "+$/ [regexp]")
+	})
+	watch := mainThread(tb.Dump(t, "--no-lines", "--watch", "500ms", p.ID())).Watch
+	// A loaded machine may not have let it run.
+	if watch == nil || watch.Progress != stack.SameStack && watch.Progress != stack.HasNotRun {
+		t.Fatalf("the watch gave %+v", watch)
+	}
+}
+
 // BenchmarkNodeImpossibleStacks takes far more samples.
 func TestNoNameOutlivesItsAddress(t *testing.T) {
 	tb.EachNode(t, func(t *testing.T, node string) {

@@ -183,6 +183,10 @@ func (t *Target) SameStack(before, after *trace.Trace) bool {
 	if !trace.SameCallers(before, after) {
 		return false
 	}
+	// Generated code has no symbol, but its runtime has named the same function in both.
+	if innermost := &before.Places[0]; innermost.Module == nil && len(innermost.Calls) > 0 {
+		return true
+	}
 	from, to := before.Places[0].PC, after.Places[0].PC
 	var start, end uint64
 	t.guard(func() { _, start, end = t.space.Function(from) })
