@@ -1,7 +1,7 @@
 package hotspot
 
 import (
-	"bytes"
+	"cmp"
 
 	"gostack/internal/arch"
 	"gostack/internal/format/machine"
@@ -12,8 +12,12 @@ import (
 // of taking it down. This file runs its next instructions on paper, until the
 // frame is whole or gone.
 
-// maxAhead is more instructions than any prologue or epilogue has.
-const maxAhead = 48
+const (
+	// shortRun is more instructions than a prologue or an epilogue has.
+	shortRun = 32
+	// longRun also gets past the saving and restoring of all registers.
+	longRun = 256
+)
 
 // An ending says why a run ended.
 type ending uint8
@@ -38,8 +42,13 @@ type run struct {
 	stack  words
 	stores map[uint64]value
 	ending ending
-	// target is where it jumped or returned to, or 0.
+	// target is where it returned or jumped to, if that was in a register. direct is set if not.
 	target uint64
+	direct bool
+	// floor is the last sp that was known.
+	floor uint64
+	// extended is set once it has been given more steps.
+	extended bool
 }
 
 // standing returns the run of no instructions.
@@ -52,18 +61,27 @@ func (u *unwinder) standing(regs *arch.Regs) *run {
 }
 
 // runAhead runs one path through some code. It takes no conditional branch, since all paths agree about the frame.
-func (u *unwinder) runAhead(regs *arch.Regs, code source.Span) *run {
+func (u *unwinder) runAhead(regs *arch.Regs, code source.Span, steps int) *run {
 	r := u.standing(regs)
 	r.stores = map[uint64]value{}
 	pc := regs.Value(u.arch.PC)
-	for range maxAhead {
+	for ; steps > 0 && code.Holds(pc); steps-- {
 		in := u.decode(pc)
-		if in.Size == 0 || in.Flow == machine.FlowCall || in.Flow == machine.FlowTrap {
+		if in.Size == 0 || in.Flow == machine.FlowTrap || in.Flow == machine.FlowCall && !u.callsLeaf(pc+in.Size) {
 			break
 		}
+		sp := r.regs[u.arch.SP]
 		r.execute(&in)
+		if u.alignsSP(pc) {
+			r.regs[u.arch.SP] = value{sp.bits &^ 15, sp.known}
+		}
+		// An epilogue is never left half done.
+		if steps == 1 && r.value(u.arch.SP) > regs.Value(u.arch.SP) && !r.extended {
+			r.extended = true
+			steps += shortRun
+		}
 		switch {
-		case in.Flow == machine.FlowNext || in.Conditional:
+		case in.Flow == machine.FlowNext || in.Flow == machine.FlowCall || in.Conditional:
 			pc += in.Size
 		case in.Direct && code.Holds(in.Target):
 			pc = in.Target
@@ -75,20 +93,11 @@ func (u *unwinder) runAhead(regs *arch.Regs, code source.Span) *run {
 	return r
 }
 
-func (u *unwinder) decode(pc uint64) machine.Instruction {
-	const longest = 15
-	code := u.m.Bytes(pc, longest)
-	if u.arch == arch.AMD64 && len(code) > 0 {
-		// The decoder knows few instructions with these prefixes, and may get their length wrong.
-		const vzeroupper, vectorPrefixes = "\xc5\xf8\x77", "\xc4\xc5\x62"
-		if bytes.HasPrefix(code, []byte(vzeroupper)) {
-			return machine.Instruction{Size: uint64(len(vzeroupper))}
-		}
-		if bytes.IndexByte([]byte(vectorPrefixes), code[0]) >= 0 {
-			return machine.Instruction{}
-		}
-	}
-	return machine.Reader{Arch: u.arch}.Decode(code, pc)
+// callsLeaf reports whether the call before an address is one that compiled code
+// makes without a description. Registers may have been pushed around it.
+func (u *unwinder) callsLeaf(ret uint64) bool {
+	s := u.siteAt(ret)
+	return s != nil && s.kind == compiledCode && !s.described && ret < u.code.stubs.in(s.header, s.Start)
 }
 
 func (r *run) leave(in *machine.Instruction) {
@@ -96,6 +105,7 @@ func (r *run) leave(in *machine.Instruction) {
 	if in.Flow == machine.FlowReturn {
 		r.ending = returned
 	}
+	r.direct = in.Direct
 	if !in.Direct {
 		r.target = r.value(in.Via)
 	}
@@ -117,6 +127,9 @@ func (r *run) value(reg arch.Reg) uint64 {
 }
 
 func (r *run) execute(in *machine.Instruction) {
+	if in.Flow == machine.FlowCall {
+		in.Clobbers = ^(r.arch.Preserved | arch.SetOf(r.arch.SP))
+	}
 	for _, move := range in.Moves {
 		base := r.get(move.Base)
 		addr := value{base.bits + uint64(move.Offset), base.known || move.Base == arch.NoReg}
@@ -144,6 +157,7 @@ func (r *run) execute(in *machine.Instruction) {
 			r.regs[reg] = value{}
 		}
 	}
+	r.floor = cmp.Or(r.value(r.arch.SP), r.floor)
 }
 
 // Word implements words.
@@ -172,8 +186,12 @@ func (r *run) wrote(from, to uint64) bool {
 func (r *run) position() position { return position{sp: r.value(r.arch.SP), fp: r.value(r.arch.FP)} }
 
 // jumpedTo returns the caller, if the run's last jump was the way back to that.
-func (r *run) jumpedTo() position {
+func (u *unwinder) jumpedTo(r *run) position {
 	caller := r.position()
 	caller.pc = r.target
+	// The interpreter finds its frame by fp, so any lower sp will do.
+	if u.interpreter.Holds(caller.pc) {
+		caller.sp = r.floor
+	}
 	return caller
 }

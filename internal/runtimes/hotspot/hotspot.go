@@ -102,7 +102,7 @@ func (p *plug) start() {
 	p.recount()
 }
 
-var errNotStarted = errors.New("the VM has not started yet")
+var errNotStarted = errors.New("the VM has not started yet, or has ended")
 
 func (p *plug) open() (*vm, error) {
 	a := p.process.Image().Arch()
@@ -128,7 +128,7 @@ func (p *plug) open() (*vm, error) {
 	}
 	need := tables.Need()
 	v.thread = findThreadLayout(need)
-	p.metadata = newMetadata(need, a, p.process.Space().ReadAt)
+	p.metadata = newMetadata(need, a, source.Span{Start: p.library.Start, End: p.library.End}, p.process.Space().ReadAt)
 	v.unloadCounter = p.metadata.counter
 	if err := need.Err(); err != nil {
 		return nil, unknownLayout(err)

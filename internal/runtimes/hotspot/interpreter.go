@@ -168,7 +168,7 @@ func (u *unwinder) crossInterpreter(at position, regs *arch.Regs, exact bool) cr
 		return u.interpretedCrossing(own, at)
 	}
 
-	run := u.runAhead(regs, u.interpreter.Span)
+	run := u.runAhead(regs, u.interpreter.Span, 2*shortRun)
 	end := run.position()
 	switch {
 	case entering && run.wrote(end.fp-methodSlot, end.fp), entering && !whole && run.wrote(end.fp-u.interpreter.bcpSlot, end.fp):
@@ -178,7 +178,7 @@ func (u *unwinder) crossInterpreter(at position, regs *arch.Regs, exact bool) cr
 	case run.ending == stopped:
 		return crossing{}
 	}
-	return crossing{caller: u.choose(nil, run.jumpedTo(), u.frameless(run))}
+	return crossing{caller: u.choose(nil, u.jumpedTo(run), u.frameless(run))}
 }
 
 func (u *unwinder) interpretedCrossing(own scope, at position) crossing {

@@ -5,6 +5,7 @@ import (
 
 	"gostack/internal/arch"
 	"gostack/internal/runtimes/hotspot/vmstructs"
+	"gostack/internal/source"
 )
 
 // maxRemembered bounds the methods and the code addresses that a long profile remembers.
@@ -16,6 +17,8 @@ const maxRemembered = 1 << 16
 type metadata struct {
 	*vmstructs.Tables
 	arch *arch.Arch
+	// library is the VM's own code.
+	library source.Span
 	// read also finds the constants that a core leaves out, and m caches it for one look.
 	read vmstructs.Read
 	m    *vmstructs.Memory
@@ -38,8 +41,8 @@ type metadata struct {
 	sites   map[uint64]*site
 }
 
-func newMetadata(need *vmstructs.Needs, a *arch.Arch, read vmstructs.Read) *metadata {
-	d := &metadata{Tables: need.Tables, arch: a, read: read, m: vmstructs.NewMemory(read)}
+func newMetadata(need *vmstructs.Needs, a *arch.Arch, library source.Span, read vmstructs.Read) *metadata {
+	d := &metadata{Tables: need.Tables, arch: a, library: library, read: read, m: vmstructs.NewMemory(read)}
 	d.code = findCodeLayout(need, d.m)
 	d.scope = findScopeLayout(need)
 	d.method = findMethodLayout(need)

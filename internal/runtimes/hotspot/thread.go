@@ -161,8 +161,7 @@ func (r *reading) Calls(steps []walk.Step) []trace.Call {
 		}
 		r.add(found)
 		r.lost = found.caller.pc == 0
-		// A thread that is about to leave Java, or has just come back, has an anchor too.
-		if !r.lost || len(found.scopes) > 0 || next.sp < step.SP {
+		if found.entry || len(found.scopes) > 0 {
 			next = found.outer
 		}
 	}

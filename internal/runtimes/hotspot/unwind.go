@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"gostack/internal/arch"
-	"gostack/internal/format/decode"
-	"gostack/internal/format/machine"
 	"gostack/internal/runtimes/hotspot/vmstructs"
 	"gostack/walk"
 )
@@ -102,92 +100,6 @@ func (u *unwinder) crossCallStub(at position) crossing {
 		return crossing{}
 	}
 	return crossing{caller: byRecord(at.fp, u.stack), entry: true, outer: u.anchorAt(wrapper + u.interpreter.wrapperAnchor.Offset)}
-}
-
-// crossCompiled unwinds compiled code that is not at a call of Java. Its frame
-// may be incomplete, or have registers pushed below it.
-func (u *unwinder) crossCompiled(at position, s *site, regs *arch.Regs) crossing {
-	run := u.runAhead(regs, s.Span)
-	later := bySize(run.position().sp, s.frameSize, run)
-	now := bySize(at.sp, s.frameSize, u.stack)
-	var caller position
-	switch {
-	case at.pc >= u.code.stubs.in(s.header, s.Start):
-		// The method's stubs pass its calls on, or lead to the handler of an exception.
-		if caller = u.choose(nil, u.frameless(run)); s.Holds(caller.pc) {
-			return crossing{caller: caller}
-		}
-		return crossing{scopes: []scope{{method: s.method}}, caller: u.choose(s.blob, now)}
-	case run.ending == returned:
-		caller = u.choose(s.blob, run.jumpedTo())
-	case run.ending == jumped && run.target == 0:
-		caller = u.choose(s.blob, u.frameless(run), later)
-	case at.pc < s.code+u.code.frameComplete.In(s.header):
-		caller = u.choose(s.blob, later)
-	default:
-		caller = u.choose(s.blob, now, later)
-	}
-	// The nearest description may be of a call that is far from the prologue or the epilogue.
-	switch {
-	case at.pc < s.code+u.code.frameComplete.In(s.header):
-		return crossing{scopes: []scope{{method: s.method}}, caller: caller}
-	case caller.sp != 0 && caller.sp < now.sp:
-		return crossing{scopes: s.scopes[len(s.scopes)-1:], caller: caller}
-	}
-	return crossing{scopes: s.scopes, caller: caller}
-}
-
-// stubCaller finds the caller of a stub, or of the wrapper of a native method.
-// Some have a frame of a known size, some a record, and some nothing.
-func (u *unwinder) stubCaller(at position, s *site, regs *arch.Regs, exact bool) position {
-	caller := position{}
-	if !exact {
-		caller = u.choose(nil, bySize(u.anchoredSP(at, s.blob), s.frameSize, u.stack))
-	}
-	if caller.pc == 0 {
-		caller = u.choose(s.blob, u.stubCandidates(at, s, regs, exact)...)
-	}
-	// The interpreter's frames are made empty and filled in later, so they may seem to be those of an earlier call.
-	if s.kind == deoptCode && u.interpreter.Holds(caller.pc) {
-		return position{}
-	}
-	return caller
-}
-
-func (u *unwinder) stubCandidates(at position, s *site, regs *arch.Regs, exact bool) []position {
-	run := u.runAhead(regs, s.Span)
-	end := run.position()
-	if run.ending == returned {
-		return []position{run.jumpedTo()}
-	}
-	candidates := []position{bySize(end.sp, s.frameSize, run)}
-	if u.isOwnRecord(end, s.blob, run) {
-		candidates = append(candidates, byRecord(end.fp, run))
-	}
-	if run.ending == jumped {
-		passed := u.frameless(run)
-		candidates = append(candidates, passed, run.jumpedTo())
-		if s.kind == adapterCode {
-			passed.sp = run.value(u.interpreter.senderSP)
-			candidates = append(candidates, passed)
-		}
-	} else if exact && end.sp <= at.sp && end.fp == at.fp {
-		candidates = append(candidates, u.frameless(u.standing(regs)))
-	}
-	return candidates
-}
-
-// isOwnRecord reports whether fp may be of a frame of some code. If that makes no record, fp is of a frame further out.
-func (u *unwinder) isOwnRecord(at position, b *blob, stack words) bool {
-	const largestStubFrame = 8 << 10
-	if at.fp < at.sp || at.fp-at.sp > largestStubFrame {
-		return false
-	}
-	if target := u.calledBy(byRecord(at.fp, stack).pc); target != 0 && b.method == nil {
-		return b.Holds(target)
-	}
-	_, interpreted := u.interpretedAt(at)
-	return !interpreted
 }
 
 // bySize returns the caller of a frame that ends with a record.
@@ -311,42 +223,4 @@ func (u *unwinder) mayHaveCalled(ret uint64, callee *blob) bool {
 	}
 	called := u.blobAt(target)
 	return u.code.heapAt(target) != nil && (called == nil || called.kind != compiledCode || called.method.name == callee.method.name)
-}
-
-// calledBy returns where the call before a return address goes, or 0 if that is not known.
-func (u *unwinder) calledBy(ret uint64) uint64 {
-	if u.code.heapAt(ret) == nil {
-		return 0
-	}
-	if u.arch == arch.ARM64 {
-		// A far call goes through a trampoline in the caller's own blob.
-		in := u.decode(ret - 4)
-		if b := u.blobAt(ret); in.Flow != machine.FlowCall || b == nil || b.Holds(in.Target) {
-			return 0
-		}
-		return in.Target
-	}
-	// A far call is "mov r10, target; call r10".
-	const nearSize, farSize = 5, 13
-	if far := u.m.Bytes(ret-farSize, farSize); len(far) > 0 && string(far[:2]) == "\x49\xba" && string(far[10:]) == "\x41\xff\xd2" {
-		return decode.Uint(far, 2, word)
-	}
-	if in := u.decode(ret - nearSize); in.Flow == machine.FlowCall && in.Size == nearSize {
-		return in.Target
-	}
-	return 0
-}
-
-// followsCall reports whether an address is just after a call.
-func (u *unwinder) followsCall(ret uint64) bool {
-	sizes := []uint64{5, 3, 2}
-	if u.arch == arch.ARM64 {
-		sizes = []uint64{4}
-	}
-	for _, size := range sizes {
-		if in := u.decode(ret - size); in.Flow == machine.FlowCall && in.Size == size {
-			return true
-		}
-	}
-	return false
 }
