@@ -169,6 +169,8 @@ func placeText(f *stack.Frame) string {
 		name = f.PC.String()
 	case f.Function == "":
 		name = baseName(f.Module) + "+" + f.Offset.String()
+	case f.File != "" && lineless(f):
+		where = append(where, baseName(f.File))
 	case f.File != "":
 		where = append(where, baseName(f.File)+":"+strconv.Itoa(f.Line))
 	case isSharedLibrary(f.Module):

@@ -35,7 +35,12 @@ var (
 
 func (m mode) start(t *testing.T, jdk tb.JDK, flags ...string) *tb.Program {
 	t.Helper()
-	target := tb.Launch(t, jdk.Command(t, framesFixture, slices.Concat(m.flags, flags, []string{"-Xmx32m"}), m.rounds))
+	return startAsleep(t, jdk.Command(t, framesFixture, slices.Concat(m.flags, flags, []string{"-Xmx32m"}), m.rounds))
+}
+
+func startAsleep(t *testing.T, cmd *exec.Cmd) *tb.Program {
+	t.Helper()
+	target := tb.Launch(t, cmd)
 	target.Expect("ready")
 	tb.AwaitAsleep(t, target.PID, 0)
 	return target

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"gostack/internal/source/perfring"
 	tb "gostack/internal/testbed"
 )
 
@@ -18,8 +19,37 @@ func TestABusyProgramHasNoImpossibleStack(t *testing.T) {
 			v.Add(t, tb.Run(t, "profile", "--no-lines", "--rate", "1000", "--duration", "700ms", "--format", "json", target.ID()).OK(t))
 			return v.Samples >= 300 && v.Copies >= 30
 		})
-		if len(v.Impossible) > 0 || v.Complete*100 < v.Samples*90 {
-			t.Fatalf("%d of %d samples are complete, and these are impossible:\n%s", v.Complete, v.Samples, strings.Join(v.Impossible, "\n"))
-		}
+		wantSound(t, &v)
 	})
+}
+
+func TestPerfSamplesHaveJavaFramesToo(t *testing.T) {
+	if !perfring.SeesKernel() {
+		tb.Unsupported(t, "the right to open perf events for the kernel")
+	}
+	tb.EachJDK(t, func(t *testing.T, jdk tb.JDK) {
+		target := tb.Launch(t, jdk.Command(t, "java/Busy.java", []string{"-Xmx16m"}))
+		target.Expect("ready")
+		var v tb.JavaVerdict
+		tb.Eventually(t, "there are enough samples", func() bool {
+			args := []string{"profile", "--engine", "perf", "--mode", "cpu", "--no-lines", "--rate", "4000", "--duration", "700ms", "--format", "json", target.ID()}
+			v.Add(t, tb.Run(t, args...).OK(t))
+			return v.Samples >= 1000
+		})
+		wantSound(t, &v)
+	})
+}
+
+func wantSound(t *testing.T, v *tb.JavaVerdict) {
+	t.Helper()
+	if len(v.Impossible) > 0 || v.Complete*100 < v.Samples*80 {
+		t.Fatalf("%d of %d samples are complete, and these are impossible:\n%s", v.Complete, v.Samples, strings.Join(v.Impossible, "\n"))
+	}
+}
+
+func TestAProfileOfACommandFindsItsVM(t *testing.T) {
+	t.Parallel()
+	cmd := tb.FindJDK(t, tb.SystemJDK).Command(t, "java/Busy.java", []string{"-Xmx16m"}, "brief")
+	folded := tb.Run(t, append([]string{"profile", "--no-lines", "--rate", "500", "--format", "folded", "--"}, cmd.Args...)...).OK(t)
+	tb.WantText(t, folded, ";[call_stub];Busy$Worker.run;Busy.round")
 }

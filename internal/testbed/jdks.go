@@ -33,18 +33,27 @@ func FindJDK(t testing.TB, version int) JDK {
 	return JDK{Version: version, bin: bin}
 }
 
+// JDKVersions returns the versions to test.
+func JDKVersions(t testing.TB) []int {
+	t.Helper()
+	var versions []int
+	for _, name := range strings.Fields(os.Getenv(jdkVersions)) {
+		version, err := strconv.Atoi(name)
+		Check(t, err)
+		versions = append(versions, version)
+	}
+	if versions == nil {
+		return []int{8, SystemJDK, 25}
+	}
+	return versions
+}
+
 // EachJDK runs a test on each version.
 func EachJDK(t *testing.T, test func(t *testing.T, jdk JDK)) {
 	t.Helper()
-	versions := strings.Fields(os.Getenv(jdkVersions))
-	if len(versions) == 0 {
-		versions = []string{"8", strconv.Itoa(SystemJDK), "25"}
-	}
-	for _, name := range versions {
-		t.Run(name, func(t *testing.T) {
+	for _, version := range JDKVersions(t) {
+		t.Run(strconv.Itoa(version), func(t *testing.T) {
 			t.Parallel()
-			version, err := strconv.Atoi(name)
-			Check(t, err)
 			test(t, FindJDK(t, version))
 		})
 	}

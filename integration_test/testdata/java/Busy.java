@@ -10,6 +10,7 @@ import java.util.function.IntUnaryOperator;
 // Keeps a thread in every kind of code that the VM generates, while it collects all
 // the time. Each call of one of these methods is on a line that has the method's name.
 // With the argument "unload", it also keeps loading classes, which the VM compiles and unloads.
+// With "brief", it soon ends.
 public class Busy {
     interface Step { int step(int n); }
 
@@ -122,16 +123,18 @@ public class Busy {
     static class Worker extends Thread {
         final Step[] steps = {new Copy(), new Allocate(), new Throw(), new Recurse(), new Compute(), new Indirect()};
         final byte[] model;
+        final boolean brief;
 
-        Worker(byte[] model) throws Exception {
+        Worker(byte[] model, boolean brief) throws Exception {
             super("busy");
             this.model = model;
+            this.brief = brief;
         }
 
         public void run() {
             System.out.println("ready");
             try {
-                for (int number = 0; ; number = (number + 2) % 100000) {
+                for (int number = 0; !brief || number < 1000; number = (number + 2) % 100000) {
                     round(steps);
                     if (model != null) unload(model, number);
                 }
@@ -145,6 +148,7 @@ public class Busy {
         InputStream in = Busy.class.getResourceAsStream("Busy$Copy000000.class");
         byte[] model = new byte[in.available()];
         new DataInputStream(in).readFully(model);
-        new Worker(args.length > 0 ? model : null).start();
+        String how = args.length > 0 ? args[0] : "";
+        new Worker(how.equals("unload") ? model : null, how.equals("brief")).start();
     }
 }

@@ -246,6 +246,8 @@ func (d *metadata) nameOf(addr uint64) string {
 		return "[interpreter]"
 	case d.interpreter.inCallStub(addr):
 		return "[call_stub]"
+	case addr == d.returnBarrier-1:
+		return "[frames in the heap]"
 	}
 	// The name is kept, so it must not be that of code which may be freed.
 	b := d.blobAt(addr)

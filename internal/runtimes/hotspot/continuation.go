@@ -23,6 +23,9 @@ func (u *unwinder) isReturnBarrier(b *blob, pc uint64) bool {
 func (u *unwinder) crossContinuation(at position, s *site) crossing {
 	const mostWords = 512
 	found := crossing{scopes: s.scopes, frozen: s.method == nil}
+	if found.frozen {
+		u.returnBarrier = at.pc
+	}
 	for i := range uint64(mostWords) {
 		caller := u.unsigned(byRecord(at.sp+i*word, u.stack))
 		if caller.sp >= at.sp+s.frameSize && u.runsContinuation(caller) && u.proves(caller, true) {

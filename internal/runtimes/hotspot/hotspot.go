@@ -130,7 +130,7 @@ func (p *plug) open() (*vm, error) {
 	v.thread = findThreadLayout(need)
 	p.metadata = newMetadata(need, a, source.Span{Start: p.library.Start, End: p.library.End}, p.process.Space().ReadAt)
 	v.unloadCounter = p.metadata.counter
-	if err := need.Err(); err != nil {
+	if err := cmp.Or(need.Err(), p.metadata.check()); err != nil {
 		return nil, unknownLayout(err)
 	}
 	v.threads = p.openThreads(tables)

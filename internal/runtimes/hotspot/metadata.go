@@ -1,6 +1,8 @@
 package hotspot
 
 import (
+	"errors"
+	"slices"
 	"time"
 
 	"gostack/internal/arch"
@@ -29,6 +31,9 @@ type metadata struct {
 	anchor      anchorLayout
 	interpreter interpreter
 
+	// returnBarrier is that stub's address, once a frame has been seen to return there.
+	returnBarrier uint64
+
 	// look counts the looks, and lookedAt is when the latest began.
 	look     int
 	lookedAt time.Time
@@ -51,6 +56,17 @@ func newMetadata(need *vmstructs.Needs, a *arch.Arch, library source.Span, read 
 	d.counter = findUnloadCounter(need.Tables, d.m)
 	d.forget()
 	return d
+}
+
+// check tests the layout against what must hold in any VM.
+func (d *metadata) check() error {
+	if d.code.heapAt(d.interpreter.callStubReturn) == nil || d.blobAt(d.interpreter.Start) == nil {
+		return errors.New("its interpreter is not where its tables say")
+	}
+	if !slices.ContainsFunc(d.interpreter.codelets, func(c codelet) bool { return c.kind == returnCodelet }) {
+		return errors.New("its interpreter has other parts than those of Java 8 to 25")
+	}
+	return nil
 }
 
 func (d *metadata) forget() {
