@@ -99,7 +99,7 @@ func wantAsJstack(t *testing.T, p *stack.Process, want map[int][]string) {
 	for _, thread := range p.Threads {
 		got := asJstack(thread)
 		if !slices.Equal(got, want[thread.TID]) || thread.End != stack.Complete {
-			t.Errorf("%s ends %s with\n%s\nand jstack has\n%s", thread.Name, thread.End, strings.Join(got, "\n"), strings.Join(want[thread.TID], "\n"))
+			t.Fatalf("%s ends %s with\n%.2000s\nand should have\n%.2000s", thread.Name, thread.End, strings.Join(got, "\n"), strings.Join(want[thread.TID], "\n"))
 		}
 		compared += min(len(got), 1)
 	}

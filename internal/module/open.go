@@ -2,8 +2,11 @@ package module
 
 import (
 	"bytes"
+	"debug/elf"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 
 	"gostack/internal/format/elffile"
 	"gostack/internal/source"
@@ -79,7 +82,7 @@ func (o *opening) try(c source.Candidate) bool {
 		return true
 	case err != nil:
 		o.problem = fmt.Errorf("cannot read it: %w", err)
-	case o.header == nil && c.Same, o.header != nil && o.header.matches(f, c.Same && m.SameFile(o.header.mapping)):
+	case o.header == nil && c.Same, o.header != nil && (o.holdsMovedID(f) || o.header.matches(f, c.Same && m.SameFile(o.header.mapping))):
 		o.found, o.offset, o.problem = f, offset, nil
 	case o.header == nil && o.recorded() != nil:
 		o.problem = errOther
@@ -119,4 +122,21 @@ func (h *header) matches(f *File, mapped bool) bool {
 		return f.BuildID == id
 	}
 	return mapped || f.BuildID == "" && bytes.HasPrefix(f.Data, h.fixedPart())
+}
+
+// holdsMovedID reports whether memory has a file's build id where the file has it. patchelf
+// moves that out of the first page, and into a segment that the loader writes to, which a core keeps.
+func (o *opening) holdsMovedID(f *File) bool {
+	const mostNotes = 64 << 10
+	if f.BuildID == "" || o.header.BuildID() != "" || !bytes.HasPrefix(f.Data, o.header.fixedPart()) {
+		return false
+	}
+	id, _ := hex.DecodeString(f.BuildID) // It was made by encoding.
+	return slices.ContainsFunc(o.header.Segments, func(s elffile.Segment) bool {
+		if s.Type != elf.PT_NOTE {
+			return false
+		}
+		notes := make([]byte, min(s.FileSize, mostNotes))
+		return bytes.Contains(notes[:o.source.ReadAt(notes, s.Addr+o.header.bias())], id)
+	})
 }
