@@ -1,6 +1,7 @@
 package java_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -92,14 +93,27 @@ func TestAVMThatCannotBeReadGetsOneNote(t *testing.T) {
 	}
 }
 
-func TestAVMThatStartsOrHasEndedGetsOneNote(t *testing.T) {
+func TestAVMThatIsStartingGetsOneNote(t *testing.T) {
 	tb.EachJDK(t, func(t *testing.T, jdk tb.JDK) {
-		for flag, function := range map[string]string{"-XX:+PauseAtStartup": "os::pause", "-XX:+PauseAtExit": "wait_for_keypress"} {
-			cmd := exec.Command(jdk.Tool("java"), "-XX:+UnlockDiagnosticVMOptions", flag, "-Xint", "-version")
-			cmd.Dir = tb.TempDir(t)
-			target := tb.Launch(t, cmd)
-			tb.Eventually(t, "it pauses", func() bool { return strings.Contains(tb.Run(t, "--no-lines", target.ID()).Stdout, " in "+function+" ") })
-			wantNativeWithNote(t, target, function, "has not started yet, or has ended")
-		}
+		cmd := exec.Command(jdk.Tool("java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:+PauseAtStartup", "-version")
+		cmd.Dir = tb.TempDir(t)
+		target := tb.Launch(t, cmd)
+		tb.Eventually(t, "it has made the file that it waits for", func() bool {
+			_, err := os.Stat(filepath.Join(cmd.Dir, "vm.paused."+target.ID()))
+			return err == nil
+		})
+		wantNativeWithNote(t, target, "os::pause", "has not started yet, or has ended")
+	})
+}
+
+func TestAVMThatIsExitingShowsWhatItsThreadsStillHave(t *testing.T) {
+	preload := "LD_PRELOAD=" + tb.Compile(t, "gcc", "java/linger.c", "-shared", "-fPIC")
+	tb.EachJDK(t, func(t *testing.T, jdk tb.JDK) {
+		cmd := exec.Command(jdk.Tool("java"), "-Xint", "-version")
+		cmd.Env = []string{preload}
+		p := tb.Dump(t, "--no-lines", startAsleep(t, cmd).ID())
+		tb.WantChain(t, p.Threads[0].Frames, "linger")
+		finalizer, _ := threadIn(t, p, "java.lang.ref.Finalizer$FinalizerThread.run")
+		tb.WantWhole(t, finalizer, "java.lang.ref.Finalizer$FinalizerThread.run", "[call_stub]")
 	})
 }
