@@ -55,6 +55,11 @@ test-node versions="20 22 24 26":
     bash .ci/nodes.sh 20 26 {{versions}}
     GOSTACK_NO_SKIP=1 GOSTACK_NODES='{{versions}}' go test -count=1 ./integration_test/node
 
+# Run the tests of Java on every version. It installs all but Debian's 17 from conda-forge.
+test-java versions="8 11 21 25":
+    bash .ci/jdks.sh 8 25 {{versions}}
+    GOSTACK_NO_SKIP=1 GOSTACK_JDKS='17 {{versions}}' go test -count=1 ./integration_test/java
+
 # Generate the layouts of CPython from each version's headers. It needs the compilers of .ci/run.
 python-layouts:
     go run ./internal/runtimes/cpython/generate "$(bash .ci/pythons.sh 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.15)" internal/runtimes/cpython/layout_tables.go
