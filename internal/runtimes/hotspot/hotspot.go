@@ -58,8 +58,10 @@ type plug struct {
 	refused bool
 	// searched is set once the VM has been looked for in all large modules.
 	searched bool
-	round    runtimes.Round
-	batches  batches
+	// begun is set from the first round on, and round is the latest.
+	begun   bool
+	round   runtimes.Round
+	batches batches
 }
 
 // New implements runtimes.Plug.
@@ -144,17 +146,26 @@ func unknownLayout(why error) error {
 // Begin implements runtimes.Runtime.
 func (p *plug) Begin(round runtimes.Round) {
 	p.round = round
-	defer p.beginBatch()
 	if threads := p.threads(); threads != nil {
 		threads.Begin(round)
 	}
 	switch {
+	case p.library == nil && !p.begun && p.hasCodeCache():
+		// A VM that is known from the first capture on needs no second one, which would be of another instant.
+		p.search()
 	case p.library == nil || p.refused:
 	case p.vm.Load() == nil:
 		p.start()
 	case !round.Repeated:
 		p.recount()
 	}
+	p.begun = true
+	p.beginBatch()
+}
+
+// hasCodeCache reports whether the process has memory that a JIT writes and runs.
+func (p *plug) hasCodeCache() bool {
+	return slices.ContainsFunc(p.process.Space().Mappings(), func(m source.Mapping) bool { return m.Exec && m.Write && m.Inode == 0 })
 }
 
 // Notice implements runtimes.Runtime.
@@ -183,7 +194,7 @@ func (p *plug) Notice(tid int, walked *trace.Trace) bool {
 	return generated && p.stands(p.recount(), id)
 }
 
-// search looks for the VM once, for a thread in generated code whose stack led to no library.
+// search looks for the VM once in all libraries, since the stack of a thread in generated code may lead to none.
 func (p *plug) search() {
 	if p.searched || p.library != nil {
 		return
@@ -205,13 +216,14 @@ func (p *plug) search() {
 // NameCode implements runtimes.Runtime.
 func (p *plug) NameCode(addr uint64) string {
 	p.search()
-	if p.vm.Load() == nil && p.library != nil && !p.refused && p.process.Image().Kernel != nil {
-		return "[the VM's start]"
+	switch {
+	case p.vm.Load() != nil:
+		return p.metadata.nameOf(addr)
+	case p.library != nil && !p.refused && p.process.Image().Kernel != nil:
+		// A VM runs some stubs while it starts, of which no perf map will tell.
+		return "[stub]"
 	}
-	if p.vm.Load() == nil {
-		return ""
-	}
-	return p.metadata.nameOf(addr)
+	return ""
 }
 
 // HeldIn implements runtimes.Runtime.
