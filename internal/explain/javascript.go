@@ -33,6 +33,12 @@ func nodeIdle(a *Actor) bool {
 	if !a.code.isNode || a.Thread == nil || a.Loop != NoLoop {
 		return false
 	}
+	// From Node 24 these have names, which a stripped build still shows.
+	name := a.Thread.Name
+	if name == "DelayedTaskSche" || name == "SignalInspector" {
+		return true
+	}
+	isWorker := strings.HasSuffix(name, "V8Worker") || name == "libuv-worker"
 	for i := range a.Frames {
 		f := &a.Frames[i]
 		if !a.code.isInterpreter(f.Module) {
@@ -42,7 +48,7 @@ func nodeIdle(a *Actor) bool {
 			return true
 		}
 		if f.Function == "uv_cond_wait" && i+1 < len(a.Frames) {
-			return containsAny(a.Frames[i+1].Function, "worker", "::PlatformWorkerThread", "::BlockingPop")
+			return isWorker || containsAny(a.Frames[i+1].Function, "worker", "::PlatformWorkerThread", "::BlockingPop")
 		}
 	}
 	return false

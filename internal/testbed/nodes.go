@@ -17,7 +17,10 @@ import (
 const nodeVersions = "GOSTACK_NODES"
 
 // The versions of node that CI installs.
-const OldestNode, NewestNode = "20", "26"
+const (
+	OldestNode = "20"
+	NewestNode = "26"
+)
 
 // NodeVersions returns the versions to test.
 func NodeVersions() []string {

@@ -6,7 +6,7 @@ const source = "export class Cart<T> { items: T[] = []; add(item: T): number { r
 let rounds = 0;
 function work() {
   ts.transpileModule(source, {});
-  if (++rounds === 5000) console.log("ready");
+  if (++rounds === 2000) console.log("ready");
   setImmediate(work);
 }
 process.stdin.on("data", () => console.log("rounds", rounds));
