@@ -54,7 +54,7 @@ func BenchmarkNodeOverhead(b *testing.B) {
 	})
 }
 
-// shares has the samples of each function in which JavaScript was innermost.
+// shares has the time for which each function was the innermost with a script.
 type shares map[string]float64
 
 const collector = "(garbage collector)"
@@ -78,31 +78,36 @@ func sharesOfV8(b *testing.B, path string) shares {
 	var profile struct {
 		Nodes []struct {
 			ID        int
-			HitCount  float64
 			Children  []int
 			CallFrame struct {
 				FunctionName, URL string
 				LineNumber        int
 			}
 		}
+		Samples    []int
+		TimeDeltas []float64
 	}
 	text, err := os.ReadFile(path)
 	tb.Check(b, err)
 	tb.Check(b, json.Unmarshal(text, &profile))
-	found := shares{}
-	callers := map[int]string{}
+	// A node comes after its caller, and has that one's name until then.
+	names := map[int]string{}
 	for _, node := range profile.Nodes {
-		name := callers[node.ID]
+		name := names[node.ID]
 		switch f := node.CallFrame; {
 		case f.FunctionName == collector:
 			name = collector
 		case f.URL != "":
 			name = fmt.Sprint(cmp.Or(f.FunctionName, stack.Anonymous), ":", f.LineNumber+1)
 		}
+		names[node.ID] = name
 		for _, child := range node.Children {
-			callers[child] = name
+			names[child] = name
 		}
-		found[name] += node.HitCount
+	}
+	found := shares{}
+	for i, id := range profile.Samples {
+		found[names[id]] += profile.TimeDeltas[i]
 	}
 	return found
 }
@@ -120,16 +125,16 @@ func ourShares(b *testing.B, profile string) (found shares, complete float64) {
 			continue
 		}
 		if s.End == stack.Complete && !strings.Contains(natives, "<unknown>") {
-			complete += float64(s.Count)
+			complete += float64(s.Periods)
 		}
 		var name string
 		switch i := slices.IndexFunc(calls, func(f stack.Frame) bool { return f.File != "" }); {
-		case strings.Contains(natives, "Heap::CollectGarbage"):
+		case strings.Contains(natives, "::CollectGarbage"), strings.Contains(natives, "::IncrementalMarking"):
 			name = collector
 		case i >= 0:
 			name = fmt.Sprint(calls[i].Function, ":", calls[i].StartLine)
 		}
-		found[name] += float64(s.Count)
+		found[name] += float64(s.Periods)
 	}
 	return found, complete
 }
@@ -151,7 +156,7 @@ func BenchmarkNodeProfile(b *testing.B) {
 			b.Logf("%5.1f%% %5.1f%% %s", our, their, name)
 			worst = max(worst, math.Abs(our-their))
 		}
-		b.ReportMetric(ours.total(), "samples")
+		b.ReportMetric(ours.total(), "periods")
 		b.ReportMetric(100*complete/ours.total(), "%complete")
 		b.ReportMetric(worst, "points-from-cpu-prof")
 	})

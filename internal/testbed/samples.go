@@ -16,6 +16,8 @@ type SampledStack struct {
 	End    stack.End
 	// Count is how often the thread was read there.
 	Count int
+	// Periods adds up the weights of those ticks, which make up for any that were missed.
+	Periods int64
 }
 
 // SampledStacks reads a saved profile.
@@ -26,7 +28,7 @@ func SampledStacks(t testing.TB, profile string) []*SampledStack {
 	paths := map[int]*stack.Path{}
 	met := map[[2]int]*SampledStack{}
 	var all []*SampledStack
-	count := func(s *stack.Sample) {
+	count := func(s *stack.Sample, weight int64) {
 		key := [2]int{s.Thread, s.Stack}
 		if met[key] == nil {
 			met[key] = &SampledStack{Thread: tracks[s.Thread], End: paths[s.Stack].End}
@@ -36,6 +38,7 @@ func SampledStacks(t testing.TB, profile string) []*SampledStack {
 			all = append(all, met[key])
 		}
 		met[key].Count++
+		met[key].Periods += weight
 	}
 	for line := range strings.Lines(profile) {
 		var r stack.Record
@@ -49,7 +52,7 @@ func SampledStacks(t testing.TB, profile string) []*SampledStack {
 			paths[r.Stack.ID] = r.Stack
 		case r.Tick != nil:
 			for i := range r.Tick.Samples {
-				count(&r.Tick.Samples[i])
+				count(&r.Tick.Samples[i], r.Tick.Weight)
 			}
 		}
 	}
