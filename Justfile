@@ -54,6 +54,7 @@ test-python versions="3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15":
 test-node versions="20 22 24 26":
     bash .ci/nodes.sh 20 26 {{versions}}
     GOSTACK_NO_SKIP=1 GOSTACK_NODES='{{versions}}' go test -count=1 ./integration_test/node
+    GOSTACK_NO_SKIP=1 GOSTACK_NODES='{{versions}}' go test -count=1 -run Node ./integration_test/hangs
 
 # Run the tests of Java on every version. It installs all but Debian's 17 from conda-forge.
 test-java versions="8 11 21 25":
