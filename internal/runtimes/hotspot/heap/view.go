@@ -23,12 +23,11 @@ type View struct {
 // A reference is what a slot was found to lead to.
 type reference struct {
 	slot   uint64
-	narrow bool
 	object Object
 }
 
 // maxMoving bounds the references that a view checks again.
-const maxMoving = 1 << 16
+const maxMoving = 1 << 20
 
 // Look opens a view. Its Forget releases what it has read.
 func (h *Heap) Look() *View {
@@ -51,12 +50,21 @@ func (v *View) Steady() bool {
 		again := &View{Memory: vmstructs.NewMemory(v.heap.read), heap: v.heap, epoch: v.epoch}
 		defer again.Forget()
 		for _, r := range v.moving {
-			if again.load(r.slot, r.narrow) != r.object {
+			if !v.stayed(r, again) {
 				return false
 			}
 		}
 	}
 	return !v.heap.inPause() && v.heap.epoch() == v.epoch
+}
+
+// stayed reports whether a later view has an object where this one found it.
+func (v *View) stayed(r reference, later *View) bool {
+	if v.heap.shenandoah {
+		// Each of its references may be to an object that moves, and the program may have changed any.
+		return later.evacuated(uint64(r.object)) == r.object && later.ClassOf(r.object) == v.ClassOf(r.object)
+	}
+	return later.load(r.slot, false) == r.object
 }
 
 // InEpoch reports whether both the view and the heap are still in an epoch. Unlike
@@ -151,7 +159,7 @@ func (v *View) load(slot uint64, narrow bool) Object {
 		object, mayMove = h.z.load(v, word)
 	}
 	if mayMove && len(v.moving) < maxMoving {
-		v.moving = append(v.moving, reference{slot: slot, narrow: narrow, object: object})
+		v.moving = append(v.moving, reference{slot: slot, object: object})
 	}
 	return object
 }

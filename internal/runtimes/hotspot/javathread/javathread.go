@@ -52,6 +52,8 @@ type Reader struct {
 	round runtimes.Round
 	// waited is how much of its patience this round has used.
 	waited time.Duration
+	// indexing is how long it has spent on indexes of the virtual threads.
+	indexing time.Duration
 	// threads has the Java threads of this round, and others the stacks of the rest.
 	threads map[int]*Thread
 	others  map[int]*trace.Trace
@@ -134,6 +136,7 @@ func (r *Reader) Begin(round runtimes.Round) {
 	r.round = round
 	r.observes.Store(r.live && !round.Repeated)
 	r.waited = 0
+	r.indexing = 0
 	clear(r.threads)
 	clear(r.others)
 	clear(r.roles)
@@ -178,9 +181,9 @@ func (r *Reader) Finish(t *Thread, walked *trace.Trace, frames func() []Frame) r
 			now = r.observe(v, t.addr, r.layout.placeOf(v, t.addr))
 		}
 	})
-	if !t.observed && now.place == t.seen.place {
+	if !t.observed && steady && now.place == t.seen.place {
 		t.seen = now
-		t.observed = steady
+		t.observed = true
 	}
 	if t.observed {
 		result.State = t.seen.status.state()

@@ -151,7 +151,7 @@ func (l *labels) index(holder heap.Object, class *heap.Class, fields iter.Seq2[s
 func (l *labels) partsOf(whole heap.Object) iter.Seq[heap.Object] {
 	return func(yield func(heap.Object) bool) {
 		class := l.view.ClassOf(whole)
-		if class == nil || !strings.HasPrefix(class.Name, concurrent) || strings.HasSuffix(class.Name, "Node") {
+		if class == nil || !strings.HasPrefix(class.Name, concurrent) || isPart(class) {
 			return
 		}
 		for _, part := range l.view.Members(whole) {
@@ -161,6 +161,11 @@ func (l *labels) partsOf(whole heap.Object) iter.Seq[heap.Object] {
 			}
 		}
 	}
+}
+
+// isPart reports whether a class of java.util.concurrent leads to inner objects only because it is one itself.
+func isPart(class *heap.Class) bool {
+	return strings.HasSuffix(class.Name, "Node") || strings.HasSuffix(class.Name, "$ConditionObject")
 }
 
 // outerName returns "ReentrantReadWriteLock" for its WriteLock.

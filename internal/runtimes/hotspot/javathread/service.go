@@ -143,8 +143,8 @@ var serviceLoops = [...][2]string{
 // isInert reports whether a Java thread is one of the VM's, which ends no wait of the program's.
 func isInert(t *Thread) bool {
 	if t.seen.sp == 0 {
-		// It has no Java frames, and sleeps in the VM.
-		return t.blocked
+		// It has no Java frames, and sleeps in the VM. One that JNI has attached may do so for a monitor.
+		return t.blocked && t.seen.pending == 0
 	}
 	return slices.ContainsFunc(serviceLoops[:], func(loop [2]string) bool { return isIn(t.frames(), loop[0], loop[1]) })
 }

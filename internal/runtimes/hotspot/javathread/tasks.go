@@ -30,12 +30,27 @@ const notStarted runtimes.Doubt = "it has not started yet"
 // A virtualThread is one at one moment.
 type virtualThread struct {
 	observation
+	thread   heap.Object
+	standing standing
+	// moved is set if its standing changed while it was read.
+	moved bool
 	// carrier is the thread that it is on, or 0.
 	carrier int
 	chunks  []Chunk
 	whole   bool
 	found   *finding
 	frames  []Frame
+}
+
+// A standing is what changes of a virtual thread when it runs.
+type standing struct {
+	state, sp, pc int64
+	chunk         heap.Object
+}
+
+func standingOf(v *heap.View, thread heap.Object) standing {
+	chunk := innermostChunk(v, thread)
+	return standing{state: v.Number(thread, virtualClass, "state"), sp: v.Number(chunk, chunkClass, "sp"), pc: v.Number(chunk, chunkClass, "pc"), chunk: chunk}
 }
 
 // Tasks is runtimes.Runtime's. It lists the virtual threads.
@@ -49,9 +64,17 @@ func (r *Reader) Tasks(ctx context.Context, each func(runtimes.Task)) error {
 		}
 	}
 	var batch []*virtualThread
-	read := func(v *heap.View, thread heap.Object) {
-		if t := r.readVirtual(v, thread); t != nil && !listed[t.virtual.ID] {
-			batch = append(batch, t)
+	read := func(v *heap.View, threads []heap.Object) {
+		batch = batch[:0]
+		for _, thread := range threads {
+			if t := r.readVirtual(v, thread); t != nil && !listed[t.virtual.ID] {
+				batch = append(batch, t)
+			}
+		}
+		later := r.heap.Look()
+		defer later.Forget()
+		for _, t := range batch {
+			t.moved = t.standing != standingOf(later, t.thread)
 		}
 	}
 	keep := func() {
@@ -63,7 +86,7 @@ func (r *Reader) Tasks(ctx context.Context, each func(runtimes.Task)) error {
 			}
 		}
 	}
-	return r.eachVirtual(ctx, func() { batch = batch[:0] }, read, keep)
+	return r.eachVirtual(ctx, read, keep)
 }
 
 func newTask(seen *observation) runtimes.Task {
@@ -140,7 +163,7 @@ func (r *Reader) giveFrames(task *runtimes.Task, frames []Frame, whole bool) {
 
 // readVirtual returns nil for a thread that has ended.
 func (r *Reader) readVirtual(v *heap.View, thread heap.Object) *virtualThread {
-	t := &virtualThread{observation: r.observeVirtual(v, thread)}
+	t := &virtualThread{observation: r.observeVirtual(v, thread), thread: thread, standing: standingOf(v, thread)}
 	if t.status.has(terminated) {
 		return nil
 	}
@@ -220,14 +243,13 @@ func (r *Reader) observeVirtual(v *heap.View, thread heap.Object) observation {
 func (r *Reader) frozenTask(t *virtualThread) runtimes.Task {
 	task := newTask(&t.observation)
 	switch {
-	case t.carrier != 0:
+	case t.carrier != 0, t.moved:
 		task.Doubt = runtimes.RanMeanwhile
-	case t.whole || len(t.chunks) > 0:
-	default:
+	case t.standing.chunk == 0:
 		task.Doubt = notStarted
 	}
 	r.giveFrames(&task, t.frames, t.whole)
-	if t.found != nil {
+	if t.found != nil && !t.moved {
 		task.Wait = r.frozenWait(t)
 	}
 	return task

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"gostack/internal/runtimes/hotspot/heap"
 )
@@ -57,21 +58,25 @@ func (r *Reader) HasTasks() bool {
 	return c.virtual != nil
 }
 
-// eachVirtual calls read for each virtual thread, a few to a view. It calls keep
+// eachVirtual calls read with the virtual threads, a few to a view. It calls keep
 // after each view that was steady, and otherwise reads those threads again.
-func (r *Reader) eachVirtual(ctx context.Context, begin func(), read func(*heap.View, heap.Object), keep func()) error {
+func (r *Reader) eachVirtual(ctx context.Context, read func(*heap.View, []heap.Object), keep func()) error {
 	if r.classes.containers == nil {
 		v := r.heap.Look()
 		r.classes.containers = v.Find(r.classes.virtual, containersClass)
 		v.Forget()
 	}
 	walk := setWalk{Reader: r}
+	// A long list may meet many collections, so each step has the patience that the first had.
+	waited := min(r.waited, patience/2)
 	for !walk.done && ctx.Err() == nil {
+		r.waited = waited
 		var next setWalk
 		steady := r.settle(func(v *heap.View) {
-			begin()
 			next = walk
-			next.advance(v, func(thread heap.Object) { read(v, thread) })
+			var threads []heap.Object
+			next.advance(v, func(thread heap.Object) { threads = append(threads, thread) })
+			read(v, threads)
 		})
 		if !steady {
 			return errRestless
@@ -203,23 +208,27 @@ func keysOf(v *heap.View, table heap.Object, from, to uint64, each func(heap.Obj
 	}
 }
 
-// virtualIndex returns an index that is not older than a view.
+// virtualIndex returns an index that is not older than a view, unless that has taken too long already.
 func (r *Reader) virtualIndex(v *heap.View) *virtualThreads {
-	if r.virtual != nil && (r.virtual.epoch == v.Epoch() || r.waited >= patience || r.round.Repeated) {
+	if r.virtual != nil && (r.virtual.epoch == v.Epoch() || r.indexing >= patience) {
 		return r.virtual
 	}
 	index := &virtualThreads{epoch: v.Epoch(), byID: map[uint64]heap.Object{}, byLocked: map[heap.Object]heap.Object{}}
 	r.virtual = index
-	if !r.HasTasks() {
+	if r.round.Repeated || !r.HasTasks() {
 		return index
 	}
-	// Each entry is checked when it is used, so one from a view that was not steady does no harm.
-	_ = r.eachVirtual(context.Background(), func() {}, func(v *heap.View, thread heap.Object) {
-		index.byID[idOf(v, thread)] = thread
-		for _, locked := range frozenLocks(v, thread) {
-			index.byLocked[locked] = thread
+	start := time.Now()
+	// Each entry is checked when it is used, so one that is wrong or missing only leaves an owner unknown.
+	_ = r.eachVirtual(context.Background(), func(v *heap.View, threads []heap.Object) {
+		for _, thread := range threads {
+			index.byID[idOf(v, thread)] = thread
+			for _, locked := range frozenLocks(v, thread) {
+				index.byLocked[locked] = thread
+			}
 		}
 	}, func() {})
+	r.indexing += time.Since(start)
 	return index
 }
 

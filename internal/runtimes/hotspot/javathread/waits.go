@@ -38,7 +38,7 @@ func (r *Reader) WaitOf(tid int) runtimes.ThreadWait {
 	switch part := r.roleOf(t.trace); {
 	case part != noRole:
 		result.Wait = r.safepointWait(part)
-	case t.blocked && t.seen.sp != 0:
+	case t.blocked && (t.seen.sp != 0 || t.seen.pending != 0):
 		result.Wait = r.threadWait(t)
 	}
 	return result
@@ -80,11 +80,9 @@ func (r *Reader) lookAt(t *Thread, named bool) (*finding, *observation) {
 		found = r.describe(v, &w)
 	})
 	switch {
-	case !same:
-		return nil, nil
-	case !steady && w.pending != 0:
-		return r.ownerAlone(&w), &observation{place: w.place}
-	case !steady:
+	case !steady && w.pending != 0 && w.place == t.seen.place:
+		return r.ownerAlone(t), &observation{place: w.place}
+	case !steady, !same:
 		return nil, nil
 	}
 	if found != nil && named {
@@ -93,15 +91,14 @@ func (r *Reader) lookAt(t *Thread, named bool) (*finding, *observation) {
 	return found, &w.observation
 }
 
-// ownerAlone describes a wait for a monitor while objects are being moved. Up to
-// the first virtual thread, its owner can be told without any.
-func (r *Reader) ownerAlone(w *waiter) *finding {
+// ownerAlone describes a wait for a monitor while objects are being moved. Unless
+// there are virtual threads, its owner can be told without any object.
+func (r *Reader) ownerAlone(t *Thread) *finding {
 	v := r.heap.Look()
 	defer v.Forget()
-	found := &finding{}
-	found.Wait.Kind = stack.WaitMonitor
-	if thread := r.monitorThread(v, w.pending, 0); thread != nil && !r.HasTasks() {
-		found.heldBy(w, stack.Party{TID: thread.tid})
+	found := &finding{RuntimeWait: *bareWait(&t.seen, nil)}
+	if thread := r.monitorThread(v, t.seen.pending, 0); r.stands(thread) && !r.HasTasks() {
+		found.heldBy(&waiter{self: stack.Party{TID: t.tid}}, stack.Party{TID: thread.tid})
 	}
 	return found
 }
