@@ -31,7 +31,9 @@ func wantCalls(t *testing.T, g *stack.TaskGroup, mark string, want int) {
 			got++
 		}
 	}
-	carriers := slices.ContainsFunc(g.Frames, func(f stack.Frame) bool { return strings.Contains(f.Function, "ForkJoin") && strings.Contains(f.Function, "run") })
+	carriers := slices.ContainsFunc(g.Frames, func(f stack.Frame) bool {
+		return strings.Contains(f.Function, "ForkJoin") && strings.Contains(f.Function, "run")
+	})
 	if got != want || g.End != stack.Complete || carriers {
 		t.Errorf("task %q has line %d %d times, want %d: %s, %q", g.Names[0], line, got, want, g.End, tb.Functions(g.Frames))
 	}

@@ -255,9 +255,41 @@ func TestWaitsAreReadFromACore(t *testing.T) {
 
 func TestAProfileHasJavasNamesAndWaits(t *testing.T) {
 	t.Parallel()
-	target := startWaits(t, tb.FindJDK(t, tb.SystemJDK), nil)
-	text := tb.Run(t, "profile", "-d", "0.2", "--mode", "wall", "--sample", "thread", "--no-lines", "-f", "json", target.ID()).OK(t)
-	tb.WantText(t, text, "a name of more than fifteen bytes", "the monitor of Waits.ledger, held by LWP ")
+	target := startWaits(t, tb.FindJDK(t, tb.SystemJDK), []string{"-XX:+UseSerialGC"}, "churn")
+	for flags, want := range map[string][]string{
+		"--mode wall --engine ptrace --sample thread": {"a name of more than fifteen bytes", "the monitor of Waits.ledger, held by LWP "},
+		// The kernel's name for that thread is "java".
+		"--mode cpu": {`"name":"main"`},
+	} {
+		// The collector may be at work for all of a short profile.
+		tb.Eventually(t, "a profile with "+flags+" has Java's words", func() bool {
+			text := tb.Run(t, append(strings.Fields("profile -d 0.2 --no-lines -f json "+flags), target.ID())...).OK(t)
+			return !slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(text, part) })
+		})
+	}
+}
+
+func TestAJVMThatIsStuckBeforeASafepointIsDumpedWhole(t *testing.T) {
+	t.Parallel()
+	tb.EachJDK(t, func(t *testing.T, jdk tb.JDK) {
+		target := tb.Launch(t, jdk.Command(t, "hangs/Stuck.java", []string{"-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation"}))
+		target.Expect("ready")
+		var s *stack.Snapshot
+		tb.Eventually(t, "the main thread waits for the safepoint", func() bool {
+			s = tb.Snapshot(t, "--no-lines", target.ID())
+			p := s.Processes[0]
+			w := named(t, p, "main").Wait
+			return w != nil && withNames(p, w.Object) == "a safepoint, not yet reached by grinder"
+		})
+		tb.WantNoVerdict(t, s)
+		for _, thread := range s.Processes[0].Threads {
+			if thread.End != stack.Complete {
+				t.Errorf("the stack of %q is %s", thread.Name, thread.End)
+			}
+		}
+		tb.WantChain(t, named(t, s.Processes[0], "grinder").Frames, "Stuck.grind")
+		tb.WantChain(t, named(t, s.Processes[0], "main").Frames, "Stuck.main")
+	})
 }
 
 func TestAJVMThatCollectsAllTheTimeGetsNoFalseVerdict(t *testing.T) {

@@ -58,6 +58,8 @@ type Runtime interface {
 	// process since the Begin before last. It returns nil unless the runtime can
 	// find its frames in a copy of the stack. The Reading's Finish is not called.
 	Sampled() Reading
+	// NameSampled stands in for the Name that Finish would give such a sample's thread. It may return "".
+	NameSampled(tid int) string
 	// Instant reads what must be from the moment at which all threads are held.
 	Instant()
 	// Notice shows the runtime the stack of a thread for which Hold returned
@@ -158,6 +160,9 @@ func (Absent) HeldIn(*module.Module) string { return "" }
 
 // Sampled implements Runtime.
 func (Absent) Sampled() Reading { return nil }
+
+// NameSampled implements Runtime.
+func (Absent) NameSampled(int) string { return "" }
 
 // Instant implements Runtime.
 func (Absent) Instant() {}

@@ -64,6 +64,15 @@ func (t *Target) sampled() (read readings) {
 	return read
 }
 
+// NameSampled returns the name that a runtime has for a thread which has just been sampled, or "".
+func (t *Target) NameSampled(tid int) string {
+	name := ""
+	for i := 0; i < len(t.runtimes) && name == ""; i++ {
+		t.guard(func() { name = t.runtimes[i].NameSampled(tid) })
+	}
+	return name
+}
+
 // ShareChain returns the trace of addresses that the kernel found by frame
 // pointers, innermost first. Code without a frame pointer sends the kernel
 // astray, so the trace ends before the first address that is in no code.

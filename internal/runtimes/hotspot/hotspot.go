@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"gostack/internal/arch"
 	"gostack/internal/module"
@@ -62,6 +63,8 @@ type plug struct {
 	begun   bool
 	round   runtimes.Round
 	batches batches
+	// countedFor is when the latest batch began for whose sake there was a census.
+	countedFor time.Time
 }
 
 // New implements runtimes.Plug.

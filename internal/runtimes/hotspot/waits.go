@@ -49,6 +49,25 @@ func (r *reading) describe(walked *trace.Trace) runtimes.Thread {
 	})
 }
 
+// NameSampled implements runtimes.Runtime.
+func (p *plug) NameSampled(tid int) string {
+	if p.threads() == nil || p.process.Image().Kernel == nil {
+		return ""
+	}
+	return p.threads().RecentName(tid, func() uint64 {
+		c := p.census.Load()
+		id := p.innerID(c, tid)
+		if !p.stands(c, id) && !p.countedFor.Equal(p.batches.begun) {
+			p.countedFor = p.batches.begun
+			c = p.recount()
+		}
+		if !p.stands(c, id) {
+			return 0
+		}
+		return c.byID[id]
+	})
+}
+
 // WaitOf implements runtimes.Runtime.
 func (p *plug) WaitOf(tid int) runtimes.ThreadWait {
 	if p.threads() == nil {

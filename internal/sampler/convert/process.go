@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"gostack/internal/arch"
 	"gostack/internal/format/perfevent"
 	"gostack/internal/sampler/recorder"
@@ -41,9 +42,14 @@ type image struct {
 type thread struct {
 	id   recorder.ThreadID
 	name string
+	// runtimeName is the last that a runtime had for it, or "".
+	runtimeName string
 	// The rest is used in wall mode.
 	activity
 }
+
+// shownName prefers a runtime's name, since the kernel cuts its own at 15 bytes.
+func (t *thread) shownName() string { return cmp.Or(t.runtimeName, t.name) }
 
 // A Listing is a process as /proc shows it.
 type Listing struct {

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"math/rand/v2"
 
 	"gostack/internal/format/perfevent"
@@ -36,9 +37,12 @@ func (c *Converter) sample(r *perfevent.Record) {
 	if !c.keeps(p, walked) {
 		return
 	}
+	if p.target != nil {
+		t.runtimeName = cmp.Or(p.target.NameSampled(r.TID), t.runtimeName)
+	}
 	sample := &recorder.Sample{
 		Sample: stack.Sample{State: string(source.Running)},
-		Of:     t.id, Name: t.name, Trace: walked, Kernel: c.kernelFrames(r),
+		Of:     t.id, Name: t.shownName(), Trace: walked, Kernel: c.kernelFrames(r),
 	}
 	c.announce(p)
 	if c.Mode == stack.Wall {

@@ -117,7 +117,10 @@ func (c *Converter) Blocked(sample *recorder.Sample) {
 		return
 	}
 	t := p.threads[sample.Of.TID]
-	sample.Name = t.name
+	if sample.Renamed {
+		t.runtimeName = sample.Name
+	}
+	sample.Name = t.shownName()
 	t.asleep = sample
 	t.read = t.state == blocked
 	t.asleepGaps = c.fillGaps(t.asleepGaps, sample)
@@ -189,7 +192,7 @@ func (c *Converter) show(tick *recorder.Tick, t *thread) {
 
 func addUnknown(tick *recorder.Tick, t *thread, doing source.State) {
 	tick.Taken = append(tick.Taken, recorder.Sample{
-		Sample: stack.Sample{State: string(doing)}, Of: t.id, Name: t.name, Trace: trace.NotCaptured,
+		Sample: stack.Sample{State: string(doing)}, Of: t.id, Name: t.shownName(), Trace: trace.NotCaptured,
 	})
 	t.shown = nil
 }

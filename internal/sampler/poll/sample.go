@@ -164,6 +164,7 @@ func (p *process) sampleOf(captured *target.Thread, wait *stack.Wait) recorder.S
 	// The kernel cuts a name at 15 bytes, and most runtimes never tell it theirs.
 	if captured.Runtime.Name != "" {
 		sample.Name = captured.Runtime.Name
+		sample.Renamed = true
 	}
 	if session.Tasks != target.NoTasks {
 		sample.Labels = captured.Runtime.Labels

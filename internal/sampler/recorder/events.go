@@ -45,8 +45,9 @@ type Sample struct {
 	// Sample has the state and the details. The recorder sets Thread and Stack.
 	stack.Sample
 	Of ThreadID
-	// Name is the thread's name.
-	Name string
+	// Name is the thread's name. Renamed is set if that is a runtime's, and not the kernel's.
+	Name    string
+	Renamed bool
 	// Kind is set for a sample of tasks that are on no thread.
 	Kind *runtimes.TaskKind
 	// Runs is the kind of a thread's task, if the sample is InGoroutine.

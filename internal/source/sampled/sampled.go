@@ -44,7 +44,7 @@ func New(a *arch.Arch, layout Layout, store Store) *Process {
 // Image returns the process as a source.
 func (p *Process) Image() source.Image {
 	live, _ := p.store.Live()
-	return source.Image{Memory: p, Threads: noThreads{}, Kernel: live.Kernel}
+	return source.Image{Memory: p, Threads: noThreads{live.Threads}, Kernel: live.Kernel}
 }
 
 // Arch implements source.Memory.
@@ -115,11 +115,17 @@ func (p *Process) readFile(b []byte, m *source.Mapping, addr uint64) int {
 	return 0
 }
 
-type noThreads struct{}
+// noThreads has the live process's threads, if it is there, only for their ids.
+type noThreads struct{ live source.Threads }
 
 func (noThreads) TIDs() ([]int, error) { return nil, nil }
 
-func (noThreads) InnerID(tid int) int { return tid }
+func (t noThreads) InnerID(tid int) int {
+	if t.live == nil {
+		return tid
+	}
+	return t.live.InnerID(tid)
+}
 
 func (noThreads) Capture(context.Context, *source.Plan) error {
 	return errors.New("a sampled process has no threads to capture")

@@ -68,7 +68,7 @@ type Reader struct {
 
 	labels labels
 	roles  map[*trace.Trace]role
-	names  map[nameKey]cachedName
+	names  map[int]cachedName
 }
 
 // A Thread is a Java thread as it was while it was held.
@@ -96,11 +96,6 @@ type Frame struct {
 	Call          trace.Call
 }
 
-type nameKey struct {
-	tid  int
-	addr uint64
-}
-
 type cachedName struct {
 	text string
 	read time.Time
@@ -112,7 +107,7 @@ func New(process runtimes.Process, library *module.Module, tables *vmstructs.Tab
 	r := &Reader{
 		process: process, library: library, tables: tables, read: image.ReadAt, live: image.Kernel != nil, thaw: thaw,
 		frozen:  map[uint64]*virtualThread{},
-		threads: map[int]*Thread{}, others: map[int]*trace.Trace{}, roles: map[*trace.Trace]role{}, names: map[nameKey]cachedName{},
+		threads: map[int]*Thread{}, others: map[int]*trace.Trace{}, roles: map[*trace.Trace]role{}, names: map[int]cachedName{},
 	}
 	if !r.live {
 		r.read = process.Space().ReadAt
@@ -171,12 +166,12 @@ func (r *Reader) Finish(t *Thread, walked *trace.Trace, frames func() []Frame) r
 	t.trace = walked
 	r.threads[t.tid] = t
 	if r.round.Repeated {
-		return runtimes.Thread{Name: r.recentName(t)}
+		return runtimes.Thread{Name: r.RecentName(t.tid, func() uint64 { return t.addr })}
 	}
 	var result runtimes.Thread
 	var now observation
 	steady := r.settle(func(v *heap.View) {
-		result.Name = r.readName(v, t)
+		result.Name = r.readName(v, t.addr)
 		if !t.observed {
 			now = r.observe(v, t.addr, r.layout.placeOf(v, t.addr))
 		}
@@ -198,29 +193,30 @@ func (r *Reader) Finish(t *Thread, walked *trace.Trace, frames func() []Frame) r
 // Notice is told of the stack of a thread that is not Java's.
 func (r *Reader) Notice(tid int, walked *trace.Trace) { r.others[tid] = walked }
 
-func (r *Reader) readName(v *heap.View, t *Thread) string {
-	thread := v.Held(t.addr, r.layout.object)
+func (r *Reader) readName(v *heap.View, addr uint64) string {
+	thread := v.Held(addr, r.layout.object)
 	if r.classes.thread == nil {
 		r.classes.thread = v.ClassOf(thread).Ancestor(threadClass)
 	}
 	return nameOf(v, thread)
 }
 
-func (r *Reader) recentName(t *Thread) string {
-	key := nameKey{tid: t.tid, addr: t.addr}
-	name := r.names[key]
+// RecentName returns a thread's name for a profile, which reads it only now and
+// then. find returns the address of the thread's JavaThread, or 0.
+func (r *Reader) RecentName(tid int, find func() uint64) string {
+	name := r.names[tid]
 	if time.Since(name.read) < nameLife {
 		return name.text
 	}
 	var text string
-	if r.settle(func(v *heap.View) { text = r.readName(v, t) }) {
-		name = cachedName{text: text, read: time.Now()}
-		if len(r.names) == maxNames {
-			clear(r.names)
-		}
-		r.names[key] = name
+	if addr := find(); addr != 0 && !r.settle(func(v *heap.View) { text = r.readName(v, addr) }) {
+		return name.text
 	}
-	return name.text
+	if len(r.names) == maxNames {
+		clear(r.names)
+	}
+	r.names[tid] = cachedName{text: text, read: time.Now()}
+	return text
 }
 
 // settle calls read until no object has moved under it, and reports whether that
