@@ -1,6 +1,8 @@
 package heap
 
 import (
+	"math"
+
 	"gostack/internal/runtimes/hotspot/vmstructs"
 )
 
@@ -67,12 +69,6 @@ func (v *View) stayed(r reference, later *View) bool {
 	return later.load(r.slot, false) == r.object
 }
 
-// InEpoch reports whether both the view and the heap are still in an epoch. Unlike
-// Steady, it allows for objects that a concurrent collector has moved.
-func (v *View) InEpoch(epoch Epoch) bool {
-	return v.epoch == epoch && !v.begunInPause && !v.heap.inPause() && v.heap.epoch() == epoch
-}
-
 // Concurrent reports whether the collector may move an object within an epoch.
 func (v *View) Concurrent() bool { return v.heap.z != nil || v.heap.shenandoah }
 
@@ -107,36 +103,39 @@ type Holder struct {
 	Handle bool
 }
 
-// Local reads a reference on a thread's stack or lock stack, or returns 0 for a
-// word that cannot be one.
-func (v *View) Local(word uint64) Object {
+// AppendLocal appends the objects that a word on a thread's stack or lock stack may
+// refer to. That is at most one, except under generational ZGC. It brings a stack up
+// to date only when the thread runs, and a word does not show whether it has.
+func (v *View) AppendLocal(objects []Object, word uint64) []Object {
 	h := v.heap
 	switch {
 	case word%vmstructs.Word != 0:
-		return 0
+		return objects
 	case h.z != nil:
-		return h.z.local(v, word)
+		return h.z.appendLocal(objects, v, word)
 	case word-h.start >= h.size:
-		return 0
+		return objects
 	}
-	return v.evacuated(word)
+	return append(objects, v.evacuated(word))
 }
 
-// NarrowLocal is Local for half a word, as compiled code may keep a reference.
-func (v *View) NarrowLocal(half uint32) Object {
-	if v.heap.references == nil {
-		return 0
+// AppendFrozen is AppendLocal for a word of any frame, also of one in the heap. Compiled code
+// may have two compressed references in it, and the collector makes frozen ones like all in the heap.
+func (v *View) AppendFrozen(objects []Object, word uint64) []Object {
+	h := v.heap
+	before := len(objects)
+	objects = v.AppendLocal(objects, word)
+	switch {
+	case len(objects) > before:
+	case h.references != nil:
+		objects = v.AppendLocal(objects, h.references.expand(word&math.MaxUint32))
+		objects = v.AppendLocal(objects, h.references.expand(word>>32))
+	case h.z != nil && h.z.generational():
+		if object, _ := h.z.load(v, word); h.z.inHeap(uint64(object)) {
+			objects = append(objects, object)
+		}
 	}
-	return v.Local(v.heap.references.expand(uint64(half)))
-}
-
-// Frozen reads a reference in the frames of a virtual thread. Those are as on a
-// stack, until the collector meets them and makes them as in the heap.
-func (v *View) Frozen(slot uint64) Object {
-	if o := v.Local(v.Word(slot)); v.ClassOf(o) != nil {
-		return o
-	}
-	return v.reference(slot)
+	return objects
 }
 
 // reference reads one that is in the heap.

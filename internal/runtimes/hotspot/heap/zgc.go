@@ -168,17 +168,26 @@ func (z *zgc) colour(word uint64) int {
 	return bits.TrailingZeros64(word>>remappedShift) & 3
 }
 
-// local is View.Local. Generational ZGC keeps no colours on stacks.
-func (z *zgc) local(v *View, word uint64) Object {
-	above := word &^ z.offsetMask
+// inHeap reports whether an address without colours is that of a generational heap.
+func (z *zgc) inHeap(addr uint64) bool { return addr&^z.offsetMask == z.offsetMask+1 }
+
+// appendLocal is View.AppendLocal. Generational ZGC keeps no colours on stacks.
+func (z *zgc) appendLocal(objects []Object, v *View, word uint64) []Object {
+	offset := word & z.offsetMask
+	colour := word - offset
 	switch {
-	case z.generational() && above == z.offsetMask+1:
-		return Object(word)
-	case z.generational() || bits.OnesCount64(above) != 1 || above > (z.offsetMask+1)<<2:
-		return 0
+	case z.generational() && z.inHeap(word):
+		objects = append(objects, Object(word))
+		for _, pages := range z.forwardings {
+			if moved := z.forward(v, pages, offset); moved != offset {
+				objects = append(objects, Object(colour+moved))
+			}
+		}
+	case !z.generational() && bits.OnesCount64(colour) == 1 && colour <= (z.offsetMask+1)<<2:
+		object, _ := z.load(v, word)
+		objects = append(objects, object)
 	}
-	object, _ := z.load(v, word)
-	return object
+	return objects
 }
 
 // tableOf returns the table of the page at an offset in the heap, or 0 if its objects have not moved.

@@ -61,7 +61,7 @@ func frozenLocks(v *heap.View, thread heap.Object) []heap.Object {
 	chunk := innermostChunk(v, thread)
 	var locked []heap.Object
 	for i := range min(uint64(v.Number(chunk, chunkClass, "lockStackSize")), maxLocked) {
-		locked = append(locked, v.Frozen(v.End(chunk)+i*vmstructs.Word))
+		locked = v.AppendFrozen(locked, v.Word(v.End(chunk)+i*vmstructs.Word))
 	}
 	return locked
 }

@@ -46,10 +46,11 @@ func (l *labels) rest() {
 	}
 }
 
-// name gives the object of a wait the name of a field that has it, if one is near.
-func (r *Reader) name(resource *stack.Resource, w *waiter) {
+// name gives the object of a wait the name of a field that has it, if one is
+// near. It returns false if it found none because objects have moved.
+func (r *Reader) name(resource *stack.Resource, w *waiter) bool {
 	if w.object == 0 || resource.Address != stack.Address(w.object) || resource.Kind == stack.WaitExit {
-		return
+		return true
 	}
 	l := &r.labels
 	if l.byObject == nil || l.epoch != w.epoch || len(l.byObject)+len(l.byHolder) > maxLabels {
@@ -58,13 +59,16 @@ func (r *Reader) name(resource *stack.Resource, w *waiter) {
 	}
 	found, known := l.byObject[w.object]
 	if !known {
-		if l.view == nil {
+		// Within an epoch, a concurrent collector may have moved what the indexes have.
+		if l.view == nil || l.view.Concurrent() {
+			l.rest()
+			clear(l.byHolder)
 			l.view = r.heap.Look()
 		}
 		found = l.search(w)
-		if !l.view.InEpoch(w.epoch) {
+		if l.view.Epoch() != w.epoch || !l.view.Steady() {
 			l.byObject = nil
-			return
+			return false
 		}
 		l.byObject[w.object] = found
 	}
@@ -72,6 +76,7 @@ func (r *Reader) name(resource *stack.Resource, w *waiter) {
 	if found.whole != "" && w.status.has(parked) {
 		resource.Type = found.whole
 	}
+	return true
 }
 
 func (l *labels) search(w *waiter) label {
@@ -180,12 +185,9 @@ func objectsIn(v *heap.View, locals []byte) iter.Seq[heap.Object] {
 	const most = 48
 	return func(yield func(heap.Object) bool) {
 		seen := map[heap.Object]bool{0: true}
+		var candidates []heap.Object
 		for ; len(locals) >= vmstructs.Word && len(seen) <= most; locals = locals[vmstructs.Word:] {
-			word := binary.LittleEndian.Uint64(locals)
-			candidates := [2]heap.Object{v.Local(word)}
-			if candidates[0] == 0 {
-				candidates = [2]heap.Object{v.NarrowLocal(uint32(word)), v.NarrowLocal(uint32(word >> 32))}
-			}
+			candidates = v.AppendFrozen(candidates[:0], binary.LittleEndian.Uint64(locals))
 			for _, o := range candidates {
 				if seen[o] || v.ClassOf(o) == nil {
 					continue

@@ -112,7 +112,7 @@ func (r *Reader) withLocked(v *heap.View, object heap.Object) *member {
 		roster.byLocked = map[heap.Object]*member{}
 		for _, thread := range roster.members {
 			for _, locked := range r.lockStack(v, thread) {
-				roster.byLocked[locked] = thread
+				noteOwner(roster.byLocked, locked, thread)
 			}
 		}
 		roster.lockedIn = v.Epoch()
@@ -126,14 +126,24 @@ func (r *Reader) withLocked(v *heap.View, object heap.Object) *member {
 	return nil
 }
 
+// noteOwner adds to an index of locked objects. One that seems to have two owners gets none.
+func noteOwner[Owner comparable](index map[heap.Object]Owner, locked heap.Object, owner Owner) {
+	if other, seen := index[locked]; seen && other != owner {
+		var none Owner
+		owner = none
+	}
+	index[locked] = owner
+}
+
 // maxLocked is twice the room that a lock stack has.
 const maxLocked = 16
 
 func (r *Reader) lockStack(v *heap.View, thread *member) []heap.Object {
 	var locked []heap.Object
 	top := v.Get(thread.addr, r.layout.lockTop)
-	for at := r.layout.lockBase; at < top && len(locked) < maxLocked; at += vmstructs.Word {
-		locked = append(locked, v.Local(v.Word(thread.addr+at)))
+	top = min(top, r.layout.lockBase+maxLocked*vmstructs.Word)
+	for at := r.layout.lockBase; at < top; at += vmstructs.Word {
+		locked = v.AppendLocal(locked, v.Word(thread.addr+at))
 	}
 	return locked
 }

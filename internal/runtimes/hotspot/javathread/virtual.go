@@ -224,7 +224,7 @@ func (r *Reader) virtualIndex(v *heap.View) *virtualThreads {
 		for _, thread := range threads {
 			index.byID[idOf(v, thread)] = thread
 			for _, locked := range frozenLocks(v, thread) {
-				index.byLocked[locked] = thread
+				noteOwner(index.byLocked, locked, thread)
 			}
 		}
 	}, func() {})

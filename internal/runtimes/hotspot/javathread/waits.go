@@ -45,7 +45,11 @@ func (r *Reader) WaitOf(tid int) runtimes.ThreadWait {
 }
 
 func (r *Reader) threadWait(t *Thread) *waits.RuntimeWait {
-	found, now := r.lookAt(t, true)
+	const attempts = 4
+	found, now := r.lookAt(t)
+	for i := 1; found != nil && !r.name(&found.Wait.Resource, now) && i < attempts; i++ {
+		found, now = r.lookAt(t)
+	}
 	if now == nil {
 		// The thread has gone on, and so has whoever it waited for.
 		return bareWait(&t.seen, t.frames())
@@ -55,15 +59,15 @@ func (r *Reader) threadWait(t *Thread) *waits.RuntimeWait {
 	}
 	first := *found
 	found.Unmoved = func() bool {
-		again, later := r.lookAt(t, false)
-		return again != nil && now.sameWait(later) && first.sameHolders(again)
+		again, later := r.lookAt(t)
+		return again != nil && now.sameWait(&later.observation) && first.sameHolders(again)
 	}
 	return &found.RuntimeWait
 }
 
-// lookAt reads a thread's wait again, with its holders. The observation is nil
+// lookAt reads a thread's wait again, with its holders. The waiter is nil
 // if the thread has left the wait in which it was held, or if that cannot be told.
-func (r *Reader) lookAt(t *Thread, named bool) (*finding, *observation) {
+func (r *Reader) lookAt(t *Thread) (*finding, *waiter) {
 	var found *finding
 	var w waiter
 	same := false
@@ -81,14 +85,11 @@ func (r *Reader) lookAt(t *Thread, named bool) (*finding, *observation) {
 	})
 	switch {
 	case !steady && w.pending != 0 && w.place == t.seen.place:
-		return r.ownerAlone(t), &observation{place: w.place}
+		return r.ownerAlone(t), &waiter{observation: observation{place: w.place}}
 	case !steady, !same:
 		return nil, nil
 	}
-	if found != nil && named {
-		r.name(&found.Wait.Resource, &w)
-	}
-	return found, &w.observation
+	return found, &w
 }
 
 // ownerAlone describes a wait for a monitor while objects are being moved. Unless
