@@ -52,7 +52,7 @@ type Reader struct {
 	round runtimes.Round
 	// waited is how much of its patience this round has used.
 	waited time.Duration
-	// indexing is how long it has spent on indexes of the virtual threads.
+	// indexing is how long it has spent on indexes of the owners of monitors.
 	indexing time.Duration
 	// threads has the Java threads of this round, and others the stacks of the rest.
 	threads map[int]*Thread

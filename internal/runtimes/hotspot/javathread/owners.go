@@ -3,6 +3,7 @@ package javathread
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"gostack/internal/runtimes/hotspot/heap"
 	"gostack/internal/runtimes/hotspot/vmstructs"
@@ -108,22 +109,24 @@ func (r *Reader) withLocked(v *heap.View, object heap.Object) *member {
 		return nil
 	}
 	roster := r.currentRoster()
-	if roster.byLocked == nil || roster.lockedIn != v.Epoch() {
-		roster.byLocked = map[heap.Object]*member{}
-		for _, thread := range roster.members {
-			for _, locked := range r.lockStack(v, thread) {
-				noteOwner(roster.byLocked, locked, thread)
-			}
-		}
-		roster.lockedIn = v.Epoch()
-		if !v.Steady() {
-			defer func() { roster.byLocked = nil }()
-		}
-	}
-	if thread := roster.byLocked[object]; thread != nil && slices.Contains(r.lockStack(v, thread), object) {
+	holds := func(thread *member) bool { return thread != nil && slices.Contains(r.lockStack(v, thread), object) }
+	if thread := roster.byLocked[object]; roster.lockedIn == v.Epoch() && holds(thread) {
 		return thread
 	}
-	return nil
+	// The object may have moved since the index was made, or have another owner.
+	if roster.byLocked != nil && r.indexing >= patience {
+		return nil
+	}
+	start := time.Now()
+	roster.byLocked = map[heap.Object]*member{}
+	roster.lockedIn = v.Epoch()
+	for _, thread := range roster.members {
+		for _, locked := range r.lockStack(v, thread) {
+			noteOwner(roster.byLocked, locked, thread)
+		}
+	}
+	r.indexing += time.Since(start)
+	return roster.byLocked[object]
 }
 
 // noteOwner adds to an index of locked objects. One that seems to have two owners gets none.
