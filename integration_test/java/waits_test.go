@@ -192,6 +192,11 @@ func TestWaitsAreThoseOfTheSourceAndOfJstack(t *testing.T) {
 			s := awaitWaits(t, target)
 			wantEveryWait(t, s)
 			wantJstacksOwners(t, s.Processes[0], jstackLocks(t, jdk, target))
+			if jdk.Version == tb.SystemJDK {
+				for _, flags := range []string{"--watch 10ms", "--stop all", "--stop none"} {
+					wantEveryWait(t, tb.Snapshot(t, append(strings.Fields("--no-lines "+flags), target.ID())...))
+				}
+			}
 		})
 		t.Run("compiled", func(t *testing.T) {
 			target := startWaits(t, jdk, []string{"-Xbatch", "-XX:-TieredCompilation", "-XX:+UseParallelGC"}, "warm", "move")

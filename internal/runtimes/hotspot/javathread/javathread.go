@@ -50,11 +50,11 @@ type Reader struct {
 	observes atomic.Bool
 
 	round runtimes.Round
-	// waited is how much of its patience this round has used.
-	waited time.Duration
+	// spare is how much longer this round may wait for the collector.
+	spare time.Duration
 	// indexing is how long it has spent on indexes of the owners of monitors.
 	indexing time.Duration
-	// threads has the Java threads of this round, and others the stacks of the rest.
+	// threads has the latest reading of each Java thread, and others the stacks of the rest.
 	threads map[int]*Thread
 	others  map[int]*trace.Trace
 	// frozen has the virtual threads off their carriers whose waits may be part of a verdict.
@@ -130,13 +130,19 @@ func New(process runtimes.Process, library *module.Module, tables *vmstructs.Tab
 func (r *Reader) Begin(round runtimes.Round) {
 	r.round = round
 	r.observes.Store(r.live && !round.Repeated)
-	r.waited = 0
+	r.spare = patience
+	if round.Repeated {
+		r.spare = 0
+	}
 	r.indexing = 0
-	clear(r.threads)
-	clear(r.others)
+	// The rounds of --watch are of some threads only, and the waits of all are asked for after them.
+	if round.Repeated || round.Tasks {
+		clear(r.threads)
+		clear(r.others)
+		clear(r.frozen)
+		r.named = 0
+	}
 	clear(r.roles)
-	clear(r.frozen)
-	r.named = 0
 	r.roster = nil
 	r.virtual = nil
 	r.safepoint = nil
@@ -229,14 +235,16 @@ func (r *Reader) settle(read func(*heap.View)) bool {
 		read(v)
 		steady := v.Steady()
 		v.Forget()
-		switch {
-		case steady, r.round.Repeated:
-			return steady
-		case !r.live || r.waited >= patience:
-			r.process.Note(unsteadyNote)
+		if steady {
+			return true
+		}
+		if !r.live || r.spare <= 0 {
+			if !r.round.Repeated {
+				r.process.Note(unsteadyNote)
+			}
 			return false
 		}
 		time.Sleep(pause)
-		r.waited += time.Since(start)
+		r.spare -= time.Since(start)
 	}
 }

@@ -22,12 +22,14 @@ const (
 	// maxBins is room for some ten million threads, and maxChain bounds the entries of one bin.
 	maxBins, maxChain = 1 << 24, 1 << 8
 	maxContainers     = 1 << 16
+	// leastSpare is how long each step of a listing may wait for the collector, even in a profile.
+	leastSpare = 50 * time.Millisecond
 	// maxForked bounds the threads below one owner of structured scopes.
 	maxForked = 1 << 20
 )
 
 var (
-	errUntracked = errors.New("only the virtual threads of executors are listed, since jdk.trackAllThreads is false")
+	errUntracked = errors.New("only the virtual threads of executors and scopes are listed, since jdk.trackAllThreads is false")
 	errUnlisted  = errors.New("its virtual threads that are not on a carrier are left out: the JDK's list of them was not found")
 	errRestless  = errors.New("some of its virtual threads are left out: its collector kept moving them")
 )
@@ -67,10 +69,11 @@ func (r *Reader) eachVirtual(ctx context.Context, read func(*heap.View, []heap.O
 		v.Forget()
 	}
 	walk := setWalk{Reader: r}
-	// A long list may meet many collections, so each step has the patience that the first had.
-	waited := min(r.waited, patience/2)
+	// A long list may meet many collections, so each step has time to wait for one.
+	spare := r.spare
+	defer func() { r.spare = spare }()
 	for !walk.done && ctx.Err() == nil {
-		r.waited = waited
+		r.spare = max(spare, leastSpare)
 		var next setWalk
 		steady := r.settle(func(v *heap.View) {
 			next = walk
