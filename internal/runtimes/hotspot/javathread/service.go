@@ -62,14 +62,19 @@ type safepoint struct {
 
 // safepointWait returns the wait of a thread that has a role, or nil. It is never
 // part of a verdict, since a late thread may be only slow.
-func (r *Reader) safepointWait(part role) *waits.RuntimeWait {
+func (r *Reader) safepointWait(tid int, part role) *waits.RuntimeWait {
 	if r.safepoint == nil {
 		r.safepoint = &safepoint{late: r.lateThreads()}
 	}
-	if part != atSafepoint && len(r.safepoint.late) == 0 {
+	late := r.safepoint.late
+	// A thread that is late itself was captured at an earlier safepoint.
+	if slices.Contains(late, stack.Party{TID: tid}) {
+		late = nil
+	}
+	if part != atSafepoint && len(late) == 0 {
 		return nil
 	}
-	return &waits.RuntimeWait{Wait: stack.Wait{Resource: stack.Resource{Kind: stack.WaitSafepoint}, Holders: r.safepoint.late}}
+	return &waits.RuntimeWait{Wait: stack.Wait{Resource: stack.Resource{Kind: stack.WaitSafepoint}, Holders: late}}
 }
 
 // lateThreads returns those that run Java or the VM's code while the VM waits for all to stop.
@@ -110,14 +115,15 @@ func (r *Reader) variable(name string) vmstructs.Field {
 	return vmstructs.Field{Offset: symbol.Start + r.library.Bias, Size: 4, Found: true}
 }
 
-// waitOfOther is WaitOf for a thread that is not Java's. walked may be nil.
-func (r *Reader) waitOfOther(walked *trace.Trace) runtimes.ThreadWait {
+// waitOfOther is WaitOf for a thread that is not Java's.
+func (r *Reader) waitOfOther(tid int) runtimes.ThreadWait {
+	walked := r.others[tid]
 	if walked == nil || !r.isOfVM(walked) {
 		return runtimes.ThreadWait{}
 	}
 	result := runtimes.ThreadWait{Inert: true}
 	if r.roleOf(walked) == startsSafepoint {
-		result.Wait = r.safepointWait(startsSafepoint)
+		result.Wait = r.safepointWait(tid, startsSafepoint)
 	}
 	return result
 }

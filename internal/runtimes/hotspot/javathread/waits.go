@@ -32,12 +32,12 @@ type finding struct {
 func (r *Reader) WaitOf(tid int) runtimes.ThreadWait {
 	t := r.threads[tid]
 	if t == nil {
-		return r.waitOfOther(r.others[tid])
+		return r.waitOfOther(tid)
 	}
 	result := runtimes.ThreadWait{Inert: isInert(t)}
 	switch part := r.roleOf(t.trace); {
 	case part != noRole:
-		result.Wait = r.safepointWait(part)
+		result.Wait = r.safepointWait(tid, part)
 	case t.blocked && (t.seen.sp != 0 || t.seen.pending != 0):
 		result.Wait = r.threadWait(t)
 	}
