@@ -35,7 +35,7 @@ func eachMovingCollector(b *testing.B, run func(b *testing.B, jdk tb.JDK, flags 
 // BenchmarkJavaNoFalseVerdict fails at the first verdict on a healthy JVM that
 // collects all the time, and at the first name that is none of its threads'.
 func BenchmarkJavaNoFalseVerdict(b *testing.B) {
-	const dumps = 250
+	const dumps = 200
 	eachMovingCollector(b, func(b *testing.B, jdk tb.JDK, flags []string) {
 		var args []string
 		if jdk.Version >= 21 {

@@ -1,6 +1,7 @@
 import java.util.concurrent.Executors;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 
@@ -21,7 +22,7 @@ public class Contended {
 
     static void work() {
         for (int i = 0; i < 8; i++) garbage = new byte[2048];
-        Thread.yield();
+        LockSupport.parkNanos(50_000);
     }
 
     static void step(Locks l, int turn) throws InterruptedException {
@@ -57,6 +58,21 @@ public class Contended {
         }
     }
 
+    static final Object baton = new Object();
+    static final ReentrantLock turnstile = new ReentrantLock(true);
+
+    /** Threads that take turns are always at the same place, and each seems to wait for the other at some time. */
+    static void takeTurns(boolean byMonitor) {
+        for (;;) {
+            if (byMonitor) {
+                synchronized (baton) { LockSupport.parkNanos(300_000); }
+            } else {
+                turnstile.lock();
+                try { LockSupport.parkNanos(300_000); } finally { turnstile.unlock(); }
+            }
+        }
+    }
+
     public static void main(String[] arguments) throws Exception {
         ThreadFactory[] factories = {Executors.defaultThreadFactory(), Executors.defaultThreadFactory()};
         if (arguments.length > 0) {
@@ -72,6 +88,10 @@ public class Contended {
             });
             thread.setName("fighter-" + i);
             thread.start();
+        }
+        for (int i = 0; i < 10; i++) {
+            boolean byMonitor = i < 5;
+            factories[i % 2].newThread(() -> takeTurns(byMonitor)).start();
         }
         System.out.println("ready");
         for (;;) {
