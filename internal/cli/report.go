@@ -34,6 +34,8 @@ type reporter struct {
 	namer *target.Namer
 	// modules are those of the profile that is being read.
 	modules []stack.Module
+	// asJSON is set if what is read is to be written as JSON.
+	asJSON bool
 	contents
 }
 

@@ -13,8 +13,6 @@ import (
 
 // contents is what a reporter has found in its files, and what the flags left of that.
 type contents struct {
-	// asJSON is set if what is read is to be written as JSON.
-	asJSON bool
 	// refusal is set once a flag does not suit a profile. Nothing more is handed on then.
 	refusal error
 	// recordings counts the files of perf, and incidents the profiles with a dump in them.

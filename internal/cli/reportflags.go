@@ -35,20 +35,29 @@ func moment(into *profile.Moment) func(string) error {
 		if !strings.Contains(value, ":") && duration(&into.Offset)(value) == nil {
 			return nil
 		}
-		for _, date := range []string{"", "2006-01-02T", "2006-01-02 "} {
-			for _, clock := range []string{"15:04:05", "15:04", "15:04:05Z07:00", "15:04Z07:00"} {
-				layout, text := date+clock, value
-				if date == "" {
-					// In year 0, where a bare time would fall, zones have other offsets.
-					layout = time.DateOnly + " " + clock
-					text = time.Now().Format(time.DateOnly) + " " + value
-				}
-				if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-					*into = profile.Moment{Time: t, Daily: date == ""}
-					return nil
-				}
+		// A time of day is given some date, since the zero Time stands for none.
+		for _, m := range []struct {
+			text  string
+			daily bool
+		}{{strings.Replace(value, " ", "T", 1), false}, {"2000-01-01T" + value, true}} {
+			if t, ok := parseTime(m.text); ok {
+				*into = profile.Moment{Time: t, Daily: m.daily}
+				return nil
 			}
 		}
 		return errors.New("want a duration such as 90 or 10m, a time of day such as 14:30 or 14:30:05.2Z, or 2026-01-05T14:30")
 	}
+}
+
+func parseTime(text string) (time.Time, bool) {
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return t, true
+		}
+		// Parsed in the local zone, an offset equal to its own would follow its summer time.
+		if t, err := time.ParseInLocation(layout+"Z07:00", text, time.UTC); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
 }

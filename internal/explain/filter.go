@@ -103,6 +103,19 @@ func (s *Selection) Apply(dump *stack.Snapshot) *stack.Snapshot {
 	return &chosen
 }
 
+// ChooseThreads returns a copy of a dump with only some threads, and the
+// goroutines and tasks that are on them.
+func ChooseThreads(dump *stack.Snapshot, wanted func(*stack.Thread) bool) *stack.Snapshot {
+	tids := map[int]bool{}
+	for _, p := range dump.Processes {
+		for _, t := range p.Threads {
+			tids[t.TID] = wanted(t)
+		}
+	}
+	s := Selection{Filter: NewFilter(nil, nil), Thread: func(tid int, _ string) bool { return tids[tid] }, onlyThreads: true}
+	return s.Apply(dump)
+}
+
 func (s *Selection) process(p *stack.Process) *stack.Process {
 	byID := len(s.Goroutines) > 0 || s.onlyThreads
 	kept := *p

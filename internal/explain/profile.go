@@ -83,19 +83,28 @@ func (r *Reading) Place(id int) StackPlace {
 		if place.Caller != nil {
 			found.Frame = new(*place.Caller)
 		}
-		found.Entry = new(frames[goEntry(frames, entryOf(frames))])
+		found.Entry = new(frames[entryOf(frames)])
 	}
 	r.places[id] = found
 	return found
 }
 
-// entryOf returns the index of the outermost frame, but for those that every goroutine has.
+// entryOf returns the index of the outermost frame, but for those that every
+// goroutine has. In an interpreted language it prefers the user's own.
 func entryOf(frames []stack.Frame) int {
 	i := len(frames) - 1
+	if slices.ContainsFunc(frames, func(f stack.Frame) bool { return f.Language != "" }) {
+		for own := i; own >= 0; own-- {
+			if frames[own].Own {
+				return own
+			}
+		}
+		return i
+	}
 	for i > 0 && (frames[i].Function == "runtime.goexit" || strings.Contains(frames[i].Function, ".gowrap")) {
 		i--
 	}
-	return i
+	return goEntry(frames, i)
 }
 
 // Idle reports whether a total is of threads or goroutines that a runtime keeps
@@ -124,17 +133,4 @@ func (r *Reading) Idle(total *stack.Total) bool {
 		a.Thread = &stack.Thread{TID: track.TID, Name: track.Name, RuntimeName: track.Name, State: total.State, Frames: frames}
 	}
 	return isIdle(a)
-}
-
-// ChooseThreads returns a copy of a dump with only some threads, and the
-// goroutines and tasks that are on them.
-func ChooseThreads(dump *stack.Snapshot, wanted func(*stack.Thread) bool) *stack.Snapshot {
-	tids := map[int]bool{}
-	for _, p := range dump.Processes {
-		for _, t := range p.Threads {
-			tids[t.TID] = wanted(t)
-		}
-	}
-	s := Selection{Filter: NewFilter(nil, nil), Thread: func(tid int, _ string) bool { return tids[tid] }, onlyThreads: true}
-	return s.Apply(dump)
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"gostack/internal/explain"
 	"gostack/stack"
 )
 
@@ -155,10 +156,10 @@ func (s *search) take(f *function, doubtful bool) {
 	s.Changes = append(s.Changes, change)
 }
 
-// callerOf returns the next function outward that is as close to the user, or 0.
+// callerOf returns the next function outward that is the program's, and as close to the user, or 0.
 func (s *search) callerOf(location int, r *row) int {
 	for _, outer := range r.functions[slices.Index(r.functions, location)+1:] {
-		if s.names.origins[outer-1] >= s.names.origins[location-1] {
+		if s.names.origins[outer-1] >= max(s.names.origins[location-1], explain.Program) {
 			return outer
 		}
 	}
