@@ -25,7 +25,7 @@ func TestNodeHangsAreExplained(t *testing.T) {
 				{source: "backtrack.js", command: node("warm"), busy: 1, until: "[regexp]", want: []string{matching}},
 				{source: "exec_sync.js", command: node(), want: []string{`at migrate .* waits in execSync for .* process \d+ "s.*` + blocked, `\(sleep 1000\) waits for a sleep`}},
 				{source: "atomics.js", command: node(), want: []string{`at takeJob .* waits in Atomics.wait; the worker's event loop is blocked`, `; the event loop is idle$`}},
-				{source: "fifo.js", command: node(), want: []string{`; the event loop is idle$`, `LWP \d+ .*waits .*jobs.fifo`}, never: []string{`uv_cond_wait`}},
+				{source: "fifo.js", command: node(), want: []string{`; the event loop is idle$`, `LWP \d+ .*waits .*jobs.fifo`}, never: []string{native}},
 				{source: "orders.test.js", command: node(), want: []string{`in test takes the payment at <anonymous> .* waits in Atomics.wait`}},
 				{source: "../forgotten.js", command: node(), want: []string{`LWP \d+ waits for events on TCP listener on READY.*; the event loop is idle$`, `idle in the runtime`}, never: []string{native}},
 			})
