@@ -74,8 +74,8 @@ func BenchmarkJavac(b *testing.B) {
 	tb.Check(b, os.CopyFS(dir+"/src", compiler))
 	tb.Output(b, "sh", "-c", `find "$0/src" -name '*.java' >"$0/files"`, dir)
 
-	tb.Run(b, "profile", "--mode", "cpu", "--rate", "499", "--no-lines", "-f", "json", "-o", dir+"/profile", "--",
-		jdk.Tool("javac"), "-nowarn", "-d", dir+"/classes", "--patch-module", "jdk.compiler="+dir+"/src", "@"+dir+"/files").OK(b)
+	command(tb.Gostack(b), "profile", "--mode", "cpu", "--rate", "499", "--no-lines", "-f", "json", "-o", dir+"/profile", "--",
+		jdk.Tool("javac"), "-nowarn", "-d", dir+"/classes", "--patch-module", "jdk.compiler="+dir+"/src", "@"+dir+"/files").run(b)
 	profile, err := os.ReadFile(dir + "/profile")
 	tb.Check(b, err)
 	// The VM's compilers and its collector have only native frames, and would flatter the figure.
