@@ -85,10 +85,8 @@ func (w *watched) end(b *testing.B) time.Duration {
 
 // stall shows that a recorder which has saved nothing would have.
 func (w *watched) stall(b *testing.B) {
-	const halfSecond = `local function now() local t = redis.call("TIME") return t[1] + t[2] / 1e6 end
-		local stop = now() + 0.5 while now() < stop do end`
 	before := len(w.files(b))
-	tb.Output(b, "redis-cli", "-s", w.socket, "EVAL", halfSecond, "0")
+	tb.Output(b, "redis-cli", "-s", w.socket, "EVAL", "for i = 1, 2e8 do end", "0")
 	tb.Eventually(b, "the stall is saved", func() bool { return len(w.files(b)) > before })
 }
 
@@ -124,6 +122,7 @@ func BenchmarkRecorder(b *testing.B) {
 			b.ReportMetric(100*cpuSeconds(b, p.gostack.PID)/recorderLength.Seconds(), engine+"-%core-profile")
 		}
 		for i, engine := range engines {
+			b.Logf("%s: %d files, and %.1f MiB", engine, len(recorders[i].files(b)), recorders[i].peakMiB())
 			recorders[i].stall(b)
 			b.ReportMetric(100*recorders[i].end(b).Seconds()/recorderLength.Seconds(), engine+"-%paused")
 			b.ReportMetric(100*profiles[i].end(b).Seconds()/recorderLength.Seconds(), engine+"-%paused-profile")

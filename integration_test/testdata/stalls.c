@@ -14,16 +14,10 @@ static pthread_mutex_t stock = PTHREAD_MUTEX_INITIALIZER, orders = PTHREAD_MUTEX
 static pthread_barrier_t both;
 static volatile long sink;
 
-static long cpu_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-// It goes by its own CPU time, so that a loaded machine does not shorten its work.
+// It goes by CPU time, so that a loaded machine does not shorten its work.
 KEEP static void rebuild_index(long ms) {
-    for (long end = cpu_ms() + ms; cpu_ms() < end;)
-        for (int i = 0; i < 100000; i++) sink += i; // the spin
+    for (clock_t end = clock() + ms * (CLOCKS_PER_SEC / 1000); clock() < end;)
+        for (int i = 0; i < 500000; i++) sink += i;
 }
 
 KEEP static void call_backend(long ms) {

@@ -27,7 +27,7 @@ scan:
 		first := name == nil && rest == nil
 		named := slices.IndexFunc(known, func(c *command) bool { return c.name == arg && arg != "" })
 		switch {
-		case arg == "--" && (line.command == &runCommand || line.command == &profileCommand):
+		case arg == "--" && (line.command == &runCommand || line.command == &profileCommand || line.command == &topCommand):
 			line.child = args[i+1:]
 			break scan
 		case arg == "--":

@@ -61,7 +61,7 @@ type command struct {
 type invocation struct {
 	*settings
 	args []string
-	// child is the command to start, for "run" and "profile".
+	// child is the command to start, for "run", "profile" and "top".
 	child []string
 	// interrupted is set by a command whose child died of SIGINT.
 	interrupted bool
@@ -81,6 +81,7 @@ func commands() []*command {
 		&coreCommand,
 		&runCommand,
 		&profileCommand,
+		&topCommand,
 		&reportCommand,
 	}
 }

@@ -17,6 +17,8 @@ import (
 type interruption struct {
 	// ctx ends at the first signal.
 	ctx context.Context
+	// end ends ctx as a signal would, for a key that quits.
+	end context.CancelFunc
 	// hurry is closed if nobody is there to wait for a stalled output. That is not
 	// so after Ctrl-C, when the output may be a pager that the user is reading.
 	hurry   chan struct{}
@@ -31,13 +33,13 @@ const echoTime = time.Second
 
 func awaitInterruption() *interruption {
 	ctx, cancel := context.WithCancel(context.Background())
-	i := &interruption{ctx: ctx, hurry: make(chan struct{}), signals: make(chan os.Signal, 1)}
+	i := &interruption{ctx: ctx, end: cancel, hurry: make(chan struct{}), signals: make(chan os.Signal, 1)}
 	i.listen()
-	go i.watch(cancel)
+	go i.watch()
 	return i
 }
 
-func (i *interruption) watch(cancel context.CancelFunc) {
+func (i *interruption) watch() {
 	hurry := sync.OnceFunc(func() { close(i.hurry) })
 	var first time.Time
 	for s := range i.signals {
@@ -50,7 +52,7 @@ func (i *interruption) watch(cancel context.CancelFunc) {
 		if !supervise.FromTerminal(s) {
 			hurry()
 		}
-		cancel()
+		i.end()
 	}
 }
 

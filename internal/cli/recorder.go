@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"gostack/internal/dump"
 	"gostack/internal/explain"
+	"gostack/internal/host"
 	"gostack/internal/procfs"
 	"gostack/internal/sampler"
 	"gostack/internal/sampler/history"
@@ -34,7 +34,6 @@ type flight struct {
 	signals chan os.Signal
 
 	// The rest is set by begin.
-	targets     []int
 	history     *history.History
 	watch       *trigger.Watch
 	saved, lost int
@@ -45,7 +44,11 @@ func recordFlight(in *invocation) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	f, err := in.newFlight(options, in.output)
+	files, err := in.newSeries()
+	if err != nil {
+		return 0, err
+	}
+	f, err := in.newFlight(options, files)
 	if err != nil {
 		return 0, err
 	}
@@ -58,14 +61,9 @@ func recordFlight(in *invocation) (int, error) {
 	})
 }
 
-// newFlight checks the flags and the output. The caller must close the session.
-func (in *invocation) newFlight(options sampler.Options, pattern string) (*flight, error) {
-	in.keep = cmp.Or(in.keep, defaultKeep)
+// newFlight checks the conditions. The caller must close the session.
+func (in *invocation) newFlight(options sampler.Options, files *series) (*flight, error) {
 	if err := in.fitConditions(&options); err != nil {
-		return nil, err
-	}
-	files, err := in.newSeries(pattern)
-	if err != nil {
 		return nil, err
 	}
 	session, err := in.session()
@@ -74,17 +72,14 @@ func (in *invocation) newFlight(options sampler.Options, pattern string) (*fligh
 	}
 	f := &flight{invocation: in, sampler: sampler.New(session, options), session: session, files: files, signals: make(chan os.Signal, 1)}
 	signal.Notify(f.signals, unix.SIGUSR1)
+	host.PrepareLongRun()
 	return f, nil
 }
 
 // record is the flight recorder's sampling.take.
 func (f *flight) record(ctx context.Context, pids []int) error {
-	f.tryThreads(pids)
-	if len(pids) > 0 && f.chosenThread() != nil && !f.view.threadMatched.Load() {
-		say("no thread matches --thread yet; a dump shows their ids and names")
-	}
 	f.begin(pids)
-	say(fmt.Sprintf("keeping the last %v; \"kill -USR1 %d\" saves it", f.keep, os.Getpid()))
+	say(fmt.Sprintf("keeping the last %v; \"kill -USR1 %d\" saves it", f.kept(), os.Getpid()))
 	summary := f.sampler.Follow(ctx, f.history, func(now stack.Summary) { f.update(elapsed(now)) })
 	// With nothing else to save it, the profile would be lost.
 	if f.saved+f.lost == 0 && len(f.conditions) == 0 && !f.sampler.Finished() && !f.watch.Pending() {
@@ -100,15 +95,18 @@ func elapsed(s stack.Summary) time.Duration { return time.Duration(s.DurationUS)
 func (f *flight) begin(pids []int) {
 	// Starting a command has ignored the signal again, if our caller did.
 	signal.Notify(f.signals, unix.SIGUSR1)
-	f.targets = pids
+	f.tryThreads(pids)
+	if len(pids) > 0 && f.chosenThread() != nil && !f.view.threadMatched.Load() {
+		say("no thread matches --thread yet; a dump shows their ids and names")
+	}
 	if f.sampler.Until != 0 {
-		f.targets = []int{f.sampler.Until}
+		pids = []int{f.sampler.Until}
 	}
 	header := stack.Header{Rate: f.rate}
-	f.history = history.New(f.keep + trigger.LongestFollowUp)
+	f.history = history.New(f.kept() + trigger.LongestFollowUp)
 	f.watch = trigger.NewWatch(f.history, trigger.Options{
-		Conditions: f.conditions, Keep: f.keep, Period: header.Period(), Own: f.view.own,
-		Targets: f.targets, Dump: f.dump, Look: f.look,
+		Conditions: f.conditions, Keep: f.kept(), Period: header.Period(), Own: f.view.own,
+		Targets: pids, AtExit: f.records(), Dump: f.dump, Look: f.look,
 	})
 	if len(f.conditions) > 0 {
 		f.history.OnTick = f.watch.See
@@ -175,7 +173,9 @@ func (f *flight) takeDump(request dump.Request) *stack.Snapshot {
 // save writes one file. A failure loses only that one.
 func (f *flight) save(incident *stack.Incident, now time.Duration) {
 	at := time.Duration(incident.AtUS) * time.Microsecond
-	replay := func(emit func(*stack.Record)) { f.history.Replay(at-f.keep, now, *incident, f.newSieve().before(emit)) }
+	replay := func(emit func(*stack.Record)) {
+		f.history.Replay(at-f.kept(), now, *incident, f.newSieve().before(emit))
+	}
 	path, err := f.files.add(f.history.Header.Time.Add(at), func(to *destination) error { return to.writeRecords(replay) })
 	reason := output.Reason(incident)
 	switch {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -62,6 +63,8 @@ func (s *recorderSettings) setMaxFiles(value string) error {
 
 // records reports whether the profile is a flight recorder.
 func (s *recorderSettings) records() bool { return s.keep > 0 || len(s.conditions) > 0 }
+
+func (s *recorderSettings) kept() time.Duration { return cmp.Or(s.keep, defaultKeep) }
 
 // fitConditions makes a profile's options serve the conditions, or says why they cannot.
 func (s *settings) fitConditions(options *sampler.Options) error {

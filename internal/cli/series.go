@@ -29,8 +29,8 @@ type series struct {
 const fileTime = "20060102T150405Z"
 
 // newSeries checks that the first file can be written.
-func (s *settings) newSeries(pattern string) (*series, error) {
-	files := &series{settings: s, pattern: pattern}
+func (s *settings) newSeries() (*series, error) {
+	files := &series{settings: s, pattern: s.output}
 	first, err := files.destinationAt(files.expand(1, time.Now()))
 	if err != nil {
 		return nil, err

@@ -38,8 +38,8 @@ type actor struct {
 type absence struct {
 	sightings []sighting
 	start     time.Duration
-	// length leaves out what was not seen, and what was spent waiting for a CPU.
-	length time.Duration
+	// length leaves out what was not seen. uncounted is the time that no sighting has yet.
+	length, uncounted time.Duration
 	// still is for how long the thread has not run at all.
 	still time.Duration
 	// turnings are those that it has taken, in order.
@@ -58,39 +58,63 @@ const (
 	movedAfter = 10 * time.Second
 )
 
+// A step is the time from one sample of an actor to the next.
+type step struct {
+	at time.Duration
+	// queued was spent waiting for a CPU, and own is the rest, as far as it was seen.
+	own, queued time.Duration
+	// least is how long an actor that was queued must have run for its sample to be news.
+	least time.Duration
+	still bool
+}
+
 // see takes the actor's next sample, and reports whether a stall has now lasted for limit.
-func (a *actor) see(at time.Duration, s sighting, still bool, limit time.Duration) (stalled bool) {
+func (a *actor) see(s sighting, step step, limit time.Duration) (stalled bool) {
+	s.time = step.own
 	if s.isAt(a.formerHome) {
 		a.home = a.formerHome
 		a.formerHome = nil
 		a.habit = habit{*a.home}
 	}
 	if !a.isAway(&s) {
-		a.endAbsence(at, limit)
+		a.endAbsence(step.at, limit)
 		a.remember(&s)
 		a.chooseHome(limit)
 		return false
 	}
 	if a.wentRound(&s) {
-		a.endAbsence(at, limit)
+		a.endAbsence(step.at, limit)
 		a.wentRound(&s)
 	}
-	if len(a.sightings) == 0 {
-		a.start = at - s.time
-	}
-	a.sightings = extend(a.sightings, s)
-	a.sightings = a.sightings[max(len(a.sightings)-mostSightings, 0):]
-	a.length += s.time
-	a.still += s.time
-	if !still {
-		a.still = 0
-	}
+	a.stayAway(s, step)
 	if a.finding != nil {
-		a.finding.stall.LengthUS = (at - a.start).Microseconds()
+		a.finding.stall.LengthUS = (step.at - a.start).Microseconds()
 		a.reviewHome(limit)
 		return false
 	}
 	return a.length >= limit && (a.still >= limit || a.isUnlikely(limit))
+}
+
+func (a *actor) stayAway(s sighting, step step) {
+	if len(a.sightings) == 0 {
+		a.start = step.at - step.own
+	} else {
+		a.length += step.queued
+	}
+	a.length += step.own
+	a.still += step.own
+	if !step.still {
+		a.still = 0
+	}
+	// An actor that gets no CPU stays where it is, however often it is seen.
+	a.uncounted += step.own
+	if s.running && step.queued > 0 && a.uncounted < step.least && len(a.sightings) > 0 {
+		return
+	}
+	s.time = a.uncounted
+	a.uncounted = 0
+	a.sightings = extend(a.sightings, s)
+	a.sightings = a.sightings[max(len(a.sightings)-mostSightings, 0):]
 }
 
 func (a *actor) isAway(s *sighting) bool {
@@ -215,7 +239,10 @@ func (a *actor) isUnlikely(limit time.Duration) bool {
 		samples += s.samples
 		length += s.time
 		// While earlier sightings are under the same call, they only add to the case.
-		if i > 0 && (length < limit/2 || shared(call, a.sightings[i-1].route.steps) == len(call)) {
+		if i > 0 && shared(call, a.sightings[i-1].route.steps) == len(call) {
+			continue
+		}
+		if length < limit/2 && len(a.sightings)-i < mostSightings {
 			continue
 		}
 		if math.Pow(a.shareOf(call, last, a.sightings[:i]), float64(samples)) < mostChance {

@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -31,20 +32,25 @@ type rest struct {
 const (
 	// restTime is how long an actor must have stayed on a lock to be worth a look.
 	restTime = 500 * time.Millisecond
-	// Between two looks there are from shortestGap to longestGap, but they take
-	// no more than a fiftieth of the time.
+	// Between two looks there are from shortestGap to longestGap, and within those
+	// bounds they take a fiftieth of the time at most.
 	shortestGap = time.Second
 	longestGap  = 10 * time.Second
 	lookShare   = 50
+	never       = time.Duration(math.MaxInt64)
 )
 
 // NewVerdicts returns one that has seen nothing.
 func NewVerdicts() *Verdicts {
-	return &Verdicts{routes: newRoutes(), rests: map[stack.Party]*rest{}, wanted: restTime}
+	return &Verdicts{routes: newRoutes(), rests: map[stack.Party]*rest{}, wanted: never}
 }
 
 // See takes the samples of a tick.
 func (v *Verdicts) See(at time.Duration, looks []history.Look) {
+	// A look holds up the ticks, so the first waits until some have come.
+	if v.wanted == never {
+		v.wanted = at + restTime
+	}
 	for i := range looks {
 		look := &looks[i]
 		onLock := newSighting(look, v.routes.of(look.Stack)).held == stack.OnLock
@@ -79,20 +85,21 @@ func (v *Verdicts) seeOnLock(at time.Duration, id stack.Party, look *history.Loo
 	}
 }
 
-// Wanted reports whether it is time for a look.
-func (v *Verdicts) Wanted(now time.Duration) bool { return now >= max(v.wanted, v.allowed) }
-
-// Review takes a look's dump, which may be nil, with when it began and how long it
-// took. It returns a party to a deadlock that the look before did not find, or nil.
-func (v *Verdicts) Review(dump *stack.Snapshot, at, took time.Duration) *stack.Party {
-	v.wanted = at + longestGap
-	v.allowed = at + max(shortestGap, lookShare*took)
+// Look takes a dump if it is time for one, and returns that or nil. fresh, unless
+// nil, is a party to a deadlock that the look before did not find.
+func (v *Verdicts) Look(now time.Duration, take func() *stack.Snapshot) (dump *stack.Snapshot, fresh *stack.Party) {
+	if now < max(v.wanted, v.allowed) {
+		return nil, nil
+	}
+	start := time.Now()
+	dump = take()
+	v.wanted = now + longestGap
+	v.allowed = now + min(max(shortestGap, lookShare*time.Since(start)), longestGap)
 	if dump == nil {
-		return nil
+		return nil, nil
 	}
 	before := v.parties
 	v.parties = nil
-	var fresh *stack.Party
 	for _, d := range slices.Concat(dump.Deadlocks, dump.LikelyDeadlocks) {
 		known := false
 		for _, w := range d.Parties {
@@ -103,5 +110,5 @@ func (v *Verdicts) Review(dump *stack.Snapshot, at, took time.Duration) *stack.P
 			fresh = &d.Parties[0].Party
 		}
 	}
-	return fresh
+	return dump, fresh
 }

@@ -78,21 +78,27 @@ func (w *stalls) seeActor(at time.Duration, id stack.Party, look *history.Look) 
 	gap := at - a.seen
 	a.seen = at
 	r := w.routes.of(look.Stack)
-	// An actor that got no CPU is where it was, which says nothing new.
-	starved := look.Queued >= min(gap, w.period)*9/10 && look.Queued >= gap/2 || look.State == "runnable"
-	if len(r.steps) == 0 || starved && len(a.sightings) > 0 {
+	if len(r.steps) == 0 {
 		return
 	}
-	s := newSighting(look, r)
-	s.time = gap
-	if !look.Still {
-		// Nothing is known of the ticks that were missed.
-		s.time = min(max(gap-look.Queued, 0), max(w.Length/4, 2*w.period))
-	}
-	if a.see(at, s, look.Still, w.Length) {
+	if a.see(newSighting(look, r), w.stepOf(look, at, gap), w.Length) {
 		a.finding = w.describe(id, a)
 		w.found(a.finding)
 	}
+}
+
+// stepOf says what a sample stands for, some time after the actor's last.
+func (w *stalls) stepOf(look *history.Look, at, gap time.Duration) step {
+	if look.Still {
+		return step{at: at, own: gap, still: true}
+	}
+	// Nothing is known of the ticks that were missed.
+	most := max(w.Length/4, 2*w.period)
+	queued := min(look.Queued, gap)
+	if look.State == "runnable" {
+		queued = min(gap, most)
+	}
+	return step{at: at, own: min(gap-queued, most), queued: queued, least: w.period / 2}
 }
 
 // sweep drops the actors that the latest samples do not have.

@@ -27,8 +27,9 @@ type Options struct {
 	Period time.Duration
 	// Own is as for explain.Mark.
 	Own *regexp.Regexp
-	// Targets are the processes whose exit is an incident.
+	// Targets are the processes that the user chose. With AtExit, the exit of one is an incident.
 	Targets []int
+	AtExit  bool
 	// Dump dumps all targets, and Look their blocked threads. Either may return nil.
 	Dump, Look func() *stack.Snapshot
 }
@@ -182,17 +183,17 @@ func (w *Watch) Pending() bool { return w.open != nil || len(w.fresh) > 0 }
 
 func (w *Watch) exited(pid int, now time.Duration) {
 	subject := &stack.Party{PID: pid, Process: w.targets[pid].Name}
-	w.find(&finding{Condition: Condition{Cause: stack.CauseExit}, subject: subject, over: true, ended: now})
+	if w.AtExit {
+		w.find(&finding{Condition: Condition{Cause: stack.CauseExit}, subject: subject, over: true, ended: now})
+	}
 	delete(w.targets, pid)
 }
 
 func (w *Watch) lookForDeadlock(now time.Duration) {
-	if w.verdicts == nil || !w.verdicts.Wanted(now) {
+	if w.verdicts == nil {
 		return
 	}
-	start := time.Now()
-	dump := w.Look()
-	if party := w.verdicts.Review(dump, now, time.Since(start)); party != nil {
+	if dump, party := w.verdicts.Look(now, w.Look); party != nil {
 		c := Condition{Cause: stack.CauseDeadlock, Text: string(stack.CauseDeadlock)}
 		w.find(&finding{Condition: c, subject: party, proof: dump, over: true, ended: now})
 	}

@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,6 +56,8 @@ type Poller struct {
 	tick    *recorder.Tick
 	// gaugesDue and tasksDue are when those are read next.
 	gaugesDue, tasksDue time.Time
+	// taskTime is how long the last reading of tasks took.
+	taskTime time.Duration
 	// noCounters is set once hardware counters have proved out of reach.
 	noCounters bool
 	ranOut     atomic.Bool
@@ -180,7 +183,9 @@ func (s *Poller) sampleAll(ctx context.Context) {
 		return nil
 	})
 	if withTasks {
-		s.tasksDue = time.Now().Add((taskShare - 1) * taskTime)
+		// One slow reading may only have lost its CPU.
+		s.tasksDue = time.Now().Add((taskShare - 1) * min(taskTime, cmp.Or(s.taskTime, taskTime)))
+		s.taskTime = taskTime
 	}
 	s.tick.PauseUS, s.tick.LongestPauseUS = s.visits.pauses()
 }
