@@ -166,10 +166,12 @@ type Sample struct {
 type Clues struct {
 	// IDs are those of the first of the goroutines, or of the one on the thread.
 	IDs []uint64
-	// Queued is about how long the thread has waited for a CPU since the last tick.
-	Queued time.Duration
+	// Ran is the CPU time that a running thread has had since the last tick.
+	Ran time.Duration
 	// Awaited is the kind of resource that the thread waits on, if that was read.
 	Awaited WaitKind
+	// Presumed is set for a sleep that could not be read, and is shown as the thread's last one.
+	Presumed bool
 }
 
 // Gauges are the figures of a thread, of a process or of the host at one time.

@@ -18,6 +18,19 @@ func nativeLoop(t *testing.T) string {
 	return tb.Compile(t, "gcc", "stalls.c", "-O2", "-g", "-fno-optimize-sibling-calls")
 }
 
+// promptly puts a command ahead of other load, where we may. A recorder that gets no
+// CPU for half a second misses a stall of that length, and a loop has stalls of its own.
+func promptly(t *testing.T, args ...string) *exec.Cmd {
+	return exec.Command(tb.Tool(t, "nice"), append([]string{"-n", "-15"}, args...)...)
+}
+
+func start(t *testing.T, args ...string) *tb.Program {
+	t.Helper()
+	p := tb.Launch(t, promptly(t, args...))
+	p.Expect("ready")
+	return p
+}
+
 // A flight is a flight recorder, with a directory of its own.
 type flight struct {
 	*tb.Program
@@ -32,8 +45,7 @@ func launch(t *testing.T, args ...string) *flight {
 	log, err := os.Create(f.log)
 	tb.Check(t, err)
 	defer log.Close()
-	// A recorder that gets no CPU for half a second misses a stall of that length.
-	cmd := exec.Command(tb.Tool(t, "nice"), append([]string{"-n", "-15", tb.Gostack(t), "profile"}, args...)...)
+	cmd := promptly(t, append([]string{tb.Gostack(t), "profile"}, args...)...)
 	cmd.Dir = f.dir
 	cmd.Stderr = log
 	f.Program = tb.Launch(t, cmd)

@@ -19,12 +19,12 @@ type loop struct {
 	spinner, sleeper, waiter, wait string
 }
 
-func startNative(t *testing.T) *tb.Program { return tb.Start(t, nativeLoop(t)) }
+func startNative(t *testing.T) *tb.Program { return start(t, nativeLoop(t)) }
 
-func startGo(t *testing.T) *tb.Program { return tb.Start(t, tb.GoBuild{}.Build(t, "stalls")) }
+func startGo(t *testing.T) *tb.Program { return start(t, tb.GoBuild{}.Build(t, "stalls")) }
 
 func startPython(t *testing.T) *tb.Program {
-	return tb.Start(t, tb.Python(t, tb.SystemPython), tb.Fixture("stalls.py"))
+	return start(t, tb.Python(t, tb.SystemPython), tb.Fixture("stalls.py"))
 }
 
 func needPerf(t *testing.T) {
@@ -118,7 +118,8 @@ func TestSaturatedRedisIsNoStall(t *testing.T) {
 	t.Parallel()
 	server, socket := tb.Redis(t)
 	f := record(t, server, "--when", "stall=200ms")
-	tb.Output(t, "redis-benchmark", "-s", socket, "-q", "-t", "set,get", "-P", "16", "-c", "10", "-n", "400000")
+	tb.Finish(t, exec.Command("timeout", "3", tb.Tool(t, "redis-benchmark"), "-s", socket, "-q", "-t", "set", "-P", "16", "-c", "10", "-n", "1000000000"))
+	tb.WantText(t, tb.Output(t, "redis-cli", "-s", socket, "info", "commandstats"), "cmdstat_set")
 	f.saveNow()
 	if code := f.end(); code != 0 || strings.Contains(f.messages(), "stall") {
 		t.Fatalf("exit code %d:\n%s", code, f.messages())

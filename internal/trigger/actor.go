@@ -18,8 +18,9 @@ import (
 type actor struct {
 	// thread has its process, and for a thread its name.
 	thread *history.Thread
-	// seen is the time of its latest sample.
-	seen time.Duration
+	// seen is the time of its latest sample, and chances how many it could have had by then.
+	seen    time.Duration
+	chances int64
 
 	habit habit
 	// home is its usual wait, or nil. formerHome is the one that it had before a
@@ -44,6 +45,8 @@ type absence struct {
 	still time.Duration
 	// turnings are those that it has taken, in order.
 	turnings []turning
+	// unrest rises with each return to an earlier turning during a stall, and wears off.
+	unrest float64
 	// reviewAt is the length at which to ask whether it has a new home.
 	reviewAt time.Duration
 }
@@ -61,9 +64,9 @@ const (
 // A step is the time from one sample of an actor to the next.
 type step struct {
 	at time.Duration
-	// queued was spent waiting for a CPU, and own is the rest, as far as it was seen.
-	own, queued time.Duration
-	// least is how long an actor that was queued must have run for its sample to be news.
+	// seen leaves out a long gap between ticks, and own also any wait for a CPU.
+	seen, own time.Duration
+	// least is how much time of its own the actor must have had for a sample to be news.
 	least time.Duration
 	still bool
 }
@@ -97,18 +100,16 @@ func (a *actor) see(s sighting, step step, limit time.Duration) (stalled bool) {
 
 func (a *actor) stayAway(s sighting, step step) {
 	if len(a.sightings) == 0 {
-		a.start = step.at - step.own
-	} else {
-		a.length += step.queued
+		a.start = step.at - step.seen
 	}
-	a.length += step.own
+	a.length += step.seen
 	a.still += step.own
 	if !step.still {
 		a.still = 0
 	}
 	// An actor that gets no CPU stays where it is, however often it is seen.
 	a.uncounted += step.own
-	if s.running && step.queued > 0 && a.uncounted < step.least && len(a.sightings) > 0 {
+	if a.uncounted < step.least && len(a.sightings) > 0 {
 		return
 	}
 	s.time = a.uncounted
@@ -133,16 +134,22 @@ func (a *actor) isAway(s *sighting) bool {
 // wentRound notes a sighting's turning, and reports whether the actor has come
 // back to an earlier one. It has then passed its wait, unseen.
 func (a *actor) wentRound(s *sighting) bool {
-	const mostTurnings = 16
+	const mostTurnings, mostUnrest, decay = 16, 2.5, 0.95
 	if a.home == nil {
 		return false
 	}
+	a.unrest *= decay
 	turn := s.turningFrom(a.home.route)
 	i := slices.Index(a.turnings, turn)
-	if i < 0 && turn != inBody {
-		a.turnings = append(a.turnings, turn)
+	if turn == noTurning || i >= 0 && i == len(a.turnings)-1 {
+		return false
 	}
-	return i >= 0 && i < len(a.turnings)-1 || len(a.turnings) > mostTurnings
+	a.turnings = append(slices.DeleteFunc(a.turnings, func(t turning) bool { return t == turn }), turn)
+	if i >= 0 {
+		a.unrest++
+	}
+	// One stack that was read wrongly must not make two stalls of one.
+	return i >= 0 && (a.finding == nil || a.unrest > mostUnrest) || len(a.turnings) > mostTurnings
 }
 
 // endAbsence learns from an absence, unless that was a stall.

@@ -100,19 +100,15 @@ type turning struct {
 	step  uint64
 }
 
-// inBody is the turning of code that runs in one of the loop's own functions,
-// between the calls that it makes.
-var inBody = turning{depth: -1}
+// noTurning is that of code which runs in one of the loop's own functions, between
+// the calls that it makes, and of a stack that has lost its outer frames.
+var noTurning = turning{}
 
 func (s *sighting) turningFrom(home *route) turning {
 	steps := s.route.steps
 	depth := shared(steps, home.steps)
-	switch {
-	case depth == 0:
-		// The stack is another, or has lost its outer frames.
-		return turning{}
-	case depth == len(steps), depth == len(steps)-1 && s.running:
-		return inBody
+	if depth == 0 || depth == len(steps) || depth == len(steps)-1 && s.running {
+		return noTurning
 	}
 	return turning{depth, steps[depth]}
 }

@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"iter"
+	"maps"
 	"regexp"
 	"time"
 
@@ -20,30 +21,55 @@ type stalls struct {
 	actors map[stack.Party]*actor
 	// sweepDue is when to forget the actors that have gone.
 	sweepDue time.Duration
-	// read has the time at which each process's goroutines were last read.
-	read map[int]time.Duration
+	// ticks counts those, and readings the ticks at which each process's goroutines were read.
+	ticks    int64
+	readings map[int]*readings
 }
+
+type readings struct{ count, lastTick int64 }
 
 func newStalls(c Condition, options *Options, found func(*finding)) *stalls {
 	return &stalls{
 		Condition: c, own: options.Own, period: options.Period, found: found,
-		routes: newRoutes(), actors: map[stack.Party]*actor{}, read: map[int]time.Duration{},
+		routes: newRoutes(), actors: map[stack.Party]*actor{}, readings: map[int]*readings{},
 	}
 }
 
 func (w *stalls) see(at time.Duration, looks []history.Look) {
+	w.ticks++
 	for i := range looks {
 		look := &looks[i]
+		if look.Thread.Goroutines {
+			w.countReading(look.Thread.Of.PID)
+		}
 		for id := range actorsOf(look) {
 			w.seeActor(at, id, look)
-		}
-		if look.Thread.Goroutines {
-			w.read[look.Thread.Of.PID] = at
 		}
 	}
 	if at >= w.sweepDue {
 		w.sweep(at)
 	}
+}
+
+func (w *stalls) countReading(pid int) {
+	if w.readings[pid] == nil {
+		w.readings[pid] = &readings{}
+	}
+	if r := w.readings[pid]; r.lastTick != w.ticks {
+		r.lastTick = w.ticks
+		r.count++
+	}
+}
+
+// chances counts the times that an actor could have been seen. Many goroutines are read less often than threads.
+func (w *stalls) chances(id stack.Party) int64 {
+	if id.Goroutine == 0 {
+		return w.ticks
+	}
+	if r := w.readings[id.PID]; r != nil {
+		return r.count
+	}
+	return 0
 }
 
 // actorsOf yields the goroutines of a sample, or else its thread. A thread that
@@ -77,54 +103,49 @@ func (w *stalls) seeActor(at time.Duration, id stack.Party, look *history.Look) 
 	a.thread = look.Thread
 	gap := at - a.seen
 	a.seen = at
+	a.chances = w.chances(id)
 	r := w.routes.of(look.Stack)
-	if len(r.steps) == 0 {
+	s := newSighting(look, r)
+	// A sleep that was too short to read is most likely the usual one, but proves
+	// nothing: our own dump makes one in the middle of each stall.
+	if len(r.steps) == 0 || look.Presumed && (a.finding != nil || !s.isAt(a.home)) {
 		return
 	}
-	if a.see(newSighting(look, r), w.stepOf(look, at, gap), w.Length) {
+	if a.see(s, w.stepOf(look, s.running, at, gap), w.Length) {
 		a.finding = w.describe(id, a)
 		w.found(a.finding)
 	}
 }
 
 // stepOf says what a sample stands for, some time after the actor's last.
-func (w *stalls) stepOf(look *history.Look, at, gap time.Duration) step {
+func (w *stalls) stepOf(look *history.Look, running bool, at, gap time.Duration) step {
 	if look.Still {
-		return step{at: at, own: gap, still: true}
+		return step{at: at, seen: gap, own: gap, still: true}
 	}
 	// Nothing is known of the ticks that were missed.
 	most := max(w.Length/4, 2*w.period)
-	queued := min(look.Queued, gap)
-	if look.State == "runnable" {
-		queued = min(gap, most)
+	seen := min(gap, most)
+	if running {
+		return step{at: at, seen: seen, own: min(look.Ran, most), least: w.period / 2}
 	}
-	return step{at: at, own: min(gap-queued, most), queued: queued, least: w.period / 2}
+	return step{at: at, seen: seen, own: seen}
 }
 
 // sweep drops the actors that the latest samples do not have.
 func (w *stalls) sweep(at time.Duration) {
-	const sweepPeriod = time.Second
+	const sweepPeriod, mostMisses, longestUnseen = time.Second, 10, time.Minute
 	w.sweepDue = at + sweepPeriod
 	w.routes.forget()
 	living := map[int]bool{}
 	for id, a := range w.actors {
-		latest := at
-		// Many goroutines are read less often than threads.
-		if id.Goroutine != 0 && at-w.read[id.PID] < time.Minute {
-			latest = w.read[id.PID]
-		}
-		if a.seen < latest-sweepPeriod {
-			a.endStall(at)
+		if w.chances(id)-a.chances > mostMisses || at-a.seen > max(longestUnseen, mostMisses*w.period) {
+			a.endStall(a.seen)
 			delete(w.actors, id)
 		} else {
 			living[id.PID] = true
 		}
 	}
-	for pid := range w.read {
-		if !living[pid] {
-			delete(w.read, pid)
-		}
-	}
+	maps.DeleteFunc(w.readings, func(pid int, _ *readings) bool { return !living[pid] })
 }
 
 func (w *stalls) describe(id stack.Party, a *actor) *finding {

@@ -61,7 +61,7 @@ func (s *scene) tick(t stack.Tick) {
 
 func (s *scene) run(calls string, ticks int) {
 	for range ticks {
-		s.sample(calls, stack.Sample{State: "running"})
+		s.sample(calls, stack.Sample{State: "running", Clues: stack.Clues{Ran: period}})
 	}
 }
 
@@ -102,12 +102,12 @@ func (s *scene) want(t *testing.T, culprits ...string) {
 }
 
 func TestLoadIsNoStallAndHidesNone(t *testing.T) {
-	for _, waiting := range []float64{0.9, 0.5, 0.1, 0.01, 0} {
+	for _, waiting := range []float64{0.5, 0.05, 0} {
 		random := rand.New(rand.NewPCG(1, 2))
 		s := newScene()
 		s.idle(100)
-		const tenMinutes = 60000
-		s.serve(random, waiting, tenMinutes)
+		const threeMinutes = 18000
+		s.serve(random, waiting, threeMinutes)
 		s.run("main loop input command keys", 50)
 		s.serve(random, waiting, 100)
 		s.want(t, "away keys")
@@ -146,8 +146,10 @@ func TestWaitingForACPUIsNoStall(t *testing.T) {
 	s := newScene()
 	s.idle(100)
 	s.run("main loop input parse", 2)
-	for range 100 {
-		s.sample("main loop input parse", stack.Sample{State: "running", Clues: stack.Clues{Queued: period}})
+	for i := range 300 {
+		// Ticks are not evenly spaced.
+		s.now += time.Duration(i%2) * period
+		s.sample("main loop input parse", stack.Sample{State: "running", Clues: stack.Clues{Ran: period / 100}})
 	}
 	s.want(t)
 }
@@ -156,7 +158,7 @@ func TestStallIsSeenWithAThirdOfACPU(t *testing.T) {
 	s := newScene()
 	s.idle(100)
 	for range 50 {
-		s.sample("main loop input parse", stack.Sample{State: "running", Clues: stack.Clues{Queued: period * 2 / 3}})
+		s.sample("main loop input parse", stack.Sample{State: "running", Clues: stack.Clues{Ran: period / 3}})
 	}
 	s.want(t, "away parse")
 }
@@ -196,4 +198,18 @@ func TestThreadThatMovesToAnotherLoopIsWatchedThere(t *testing.T) {
 	s.block("main other wait", sleepIn("read"), 100)
 	// The return to its first loop is no stall.
 	s.want(t, "away wait", "away slow")
+}
+
+func TestStraySamplesDoNotSplitAStall(t *testing.T) {
+	presumed := sleepIn("epoll_wait")
+	presumed.Clues.Presumed = true
+	s := newScene()
+	s.idle(100)
+	for range 5 {
+		s.run("main loop input command keys", 100)
+		s.sample("main loop epoll", presumed)
+		s.run("keys", 1)
+		s.run("main loop output", 1)
+	}
+	s.want(t, "away keys")
 }

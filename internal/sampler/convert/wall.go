@@ -37,8 +37,8 @@ type activity struct {
 	since uint64
 	// credit is how much more time on a CPU the latest sample stands for.
 	credit uint64
-	// used is all its time on a CPU so far.
-	used time.Duration
+	// used is all its time on a CPU so far, and usedAtTick that at the last tick.
+	used, usedAtTick time.Duration
 	// running and asleep are its latest samples of each kind, or nil.
 	running, asleep *recorder.Sample
 	// read is set if asleep is of the present sleep.
@@ -131,8 +131,10 @@ func (c *Converter) Blocked(sample *recorder.Sample) {
 func (c *Converter) Settle() {
 	for _, p := range c.processes {
 		for _, t := range p.threads {
-			if t.asleep != nil {
-				t.asleepGaps = c.fillGaps(t.asleepGaps, t.asleep)
+			if t.asleep != nil && len(t.asleepGaps) > 0 {
+				presumed := *t.asleep
+				presumed.Clues.Presumed = true
+				t.asleepGaps = c.fillGaps(t.asleepGaps, &presumed)
 			}
 		}
 	}
@@ -162,6 +164,8 @@ func (c *Converter) fill(tick *recorder.Tick) {
 
 func (c *Converter) show(tick *recorder.Tick, t *thread) {
 	t.spend(c.now)
+	ran := t.used - t.usedAtTick
+	t.usedAtTick = t.used
 	sample := t.running
 	switch {
 	case t.state == blocked && t.read:
@@ -183,9 +187,7 @@ func (c *Converter) show(tick *recorder.Tick, t *thread) {
 		return
 	}
 	shown := *sample
-	if t.state == queued {
-		shown.Clues.Queued = c.Period
-	}
+	shown.Clues.Ran = ran
 	tick.Taken = append(tick.Taken, shown)
 	t.shown = sample
 }

@@ -192,7 +192,6 @@ func (h *History) show(t *stack.Tick) {
 	for id := range profile.Unchanged(t) {
 		look := h.threads[id].latest
 		look.Still = true
-		look.Queued = 0
 		h.looks = append(h.looks, look)
 	}
 	h.OnTick(time.Duration(t.AtUS)*time.Microsecond, h.looks)

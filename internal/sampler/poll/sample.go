@@ -135,7 +135,7 @@ func (p *process) collect(ctx context.Context) {
 	awaited := p.describeWaits(ctx, sampled)
 	for _, captured := range sampled {
 		sample := p.sampleOf(captured, awaited[captured.TID])
-		sample.Clues.Queued = p.byTID[captured.TID].lastQueued
+		sample.Clues.Ran = p.byTID[captured.TID].ran
 		s.tick.Taken = append(s.tick.Taken, sample)
 	}
 }

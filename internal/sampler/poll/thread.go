@@ -24,8 +24,8 @@ type thread struct {
 	asleepAt uint64
 	// load is its recent share of a CPU, and queued of waiting for one.
 	load, queued float64
-	// lastQueued is how long it waited for a CPU between the last two polls.
-	lastQueued time.Duration
+	// ran is its CPU time between the last two polls.
+	ran time.Duration
 	// age is for how long it has been polled.
 	age time.Duration
 	// visits is how many more it is to get, and faults its count at the last look.
@@ -85,7 +85,7 @@ func (t *thread) poll(tasks procfs.Dir, since time.Duration) error {
 		const span = 100 * time.Millisecond
 		past := float64(min(t.age, span))
 		t.age += since
-		t.lastQueued = time.Duration(times.WaitNS - t.times.WaitNS)
+		t.ran = time.Duration(times.RunNS - t.times.RunNS)
 		t.load = (t.load*past + float64(times.RunNS-t.times.RunNS)) / (past + float64(since))
 		t.queued = (t.queued*past + float64(times.WaitNS-t.times.WaitNS)) / (past + float64(since))
 	}
