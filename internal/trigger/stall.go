@@ -4,9 +4,11 @@ import (
 	"iter"
 	"maps"
 	"regexp"
+	"strconv"
 	"time"
 
 	"gostack/internal/explain"
+	"gostack/internal/procfs"
 	"gostack/internal/sampler/history"
 	"gostack/stack"
 )
@@ -112,9 +114,25 @@ func (w *stalls) seeActor(at time.Duration, id stack.Party, look *history.Look) 
 		return
 	}
 	if a.see(s, w.stepOf(look, s.running, at, gap), w.Length) {
-		a.finding = w.describe(id, a)
-		w.found(a.finding)
+		w.confirm(id, a, &s)
 	}
+}
+
+// confirm reports a stall that ends with some sighting, unless a closer look explains it.
+func (w *stalls) confirm(id stack.Party, a *actor, last *sighting) {
+	woken := id.TID != 0 && !last.running && isRunnable(id)
+	if woken || a.home == nil && a.idlesInRuntime(last) {
+		a.absence = absence{}
+		return
+	}
+	a.finding = w.describe(id, a)
+	w.found(a.finding)
+}
+
+// isRunnable tells a thread that was woken, and has yet to get a CPU. Its samples show it as blocked.
+func isRunnable(thread stack.Party) bool {
+	stat, err := procfs.Root.Stat(procfs.Path(thread.PID, "task/"+strconv.Itoa(thread.TID)+"/stat"))
+	return err == nil && stat.State == 'R'
 }
 
 // stepOf says what a sample stands for, some time after the actor's last.

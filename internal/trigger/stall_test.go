@@ -30,7 +30,8 @@ func newScene() *scene {
 		Keep:       time.Minute, Period: period, Dump: func() *stack.Snapshot { return nil },
 	})
 	s.history.OnTick = s.watch.See
-	s.history.Add(&stack.Record{Process: &stack.Program{ID: 1, PID: 7, Name: "shop"}})
+	const noRealProcess = 1 << 23
+	s.history.Add(&stack.Record{Process: &stack.Program{ID: 1, PID: noRealProcess, Name: "shop"}})
 	s.history.Add(&stack.Record{Thread: &stack.Track{ID: 1, Process: 1, TID: 7, Name: "shop"}})
 	return s
 }

@@ -140,6 +140,8 @@ func (r *roff) closing() {
 		"gostack demo", "See a dump of a program that hangs.",
 		"gostack --group --name mariadbd", "Show each distinct stack of a server once.",
 		"gostack run --timeout 10m -- make test", "Run a job, and dump all its processes if it takes too long.",
+		"gostack top --name nginx", "Watch where a server's threads are, live.",
+		"gostack profile --when stall=200ms -o 'stall-%t.jsonl' 4242", "Save the minute before each stall.",
 		"gostack core core.zst", "Show why a process died.")
 	r.lines(".SH SEE ALSO", ".BR core (5),", ".BR eu\\-stack (1),", ".BR gcore (1),", ".BR gdb (1),", ".BR ptrace (2)")
 	r.paragraph("The packages put the full manual in /usr/share/doc/gostack.")
