@@ -48,7 +48,7 @@ func BenchmarkJavaImpossibleStacks(b *testing.B) {
 					target.Expect("ready")
 					var v tb.JavaVerdict
 					for v.Samples < 10_000 {
-						v.Add(b, tb.Run(b, "profile", "--engine", engine, "--no-lines", "--rate", "5000", "--duration", "2", "-f", "json", target.ID()).OK(b))
+						v.Add(b, tb.Run(b, "profile", "--engine", engine, "--mode", "cpu", "--no-lines", "--rate", "5000", "--duration", "2", "-f", "json", target.ID()).OK(b))
 						if v.Samples == 0 || len(v.Impossible) > 0 {
 							b.Fatalf("of %d samples, these are impossible: %q", v.Samples, v.Impossible[:min(len(v.Impossible), 5)])
 						}

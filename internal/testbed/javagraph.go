@@ -31,7 +31,7 @@ func (v *JavaVerdict) Add(t testing.TB, profile string) {
 	Check(t, err)
 	lines := strings.Split("\n"+string(source), "\n")
 	for _, s := range SampledStacks(t, profile) {
-		if s.Thread != "busy" {
+		if s.Thread != "busy" || s.End == stack.NotCaptured {
 			continue
 		}
 		v.Samples += s.Count

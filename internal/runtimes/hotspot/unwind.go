@@ -157,7 +157,8 @@ func (u *unwinder) choose(callee *blob, candidates ...position) position {
 	var chosen position
 	for _, c := range candidates {
 		c = u.unsigned(c)
-		same := c.pc == chosen.pc && (c.sp == chosen.sp || u.interpreter.Holds(c.pc) && c.fp == chosen.fp)
+		foundByFP := u.interpreter.Holds(c.pc) || c.pc == u.interpreter.callStubReturn
+		same := c.pc == chosen.pc && (c.sp == chosen.sp || foundByFP && c.fp == chosen.fp)
 		if same || !u.mayHaveCalled(c.pc, callee) || !u.proves(c, callee != nil && callee.kind == compiledCode) {
 			continue
 		}
