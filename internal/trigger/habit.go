@@ -140,5 +140,5 @@ func (s *sighting) isAt(wait *sighting) bool {
 	if wait == nil || s.held != "" {
 		return false
 	}
-	return shared(s.route.steps, wait.route.steps) == len(wait.route.steps) || !s.running && s.sameWait(wait)
+	return slices.Equal(s.route.steps, wait.route.steps) || !s.running && s.sameWait(wait)
 }

@@ -214,3 +214,23 @@ func TestStraySamplesDoNotSplitAStall(t *testing.T) {
 	}
 	s.want(t, "away keys")
 }
+
+func TestCallOnTheLineOfTheWaitIsNotTheWait(t *testing.T) {
+	s := newScene()
+	// The C library's frames are not part of a route, so its innermost is the line that makes both calls.
+	at := func(callee stack.Frame, sample stack.Sample) {
+		sample.Thread = 1
+		sample.Stack = s.catalog.Stack([]stack.Frame{callee, {Function: "main", File: "shop.c", Line: 4}}, nil, stack.Complete)
+		s.tick(stack.Tick{Samples: []stack.Sample{sample}})
+	}
+	for i := range 300 {
+		if i >= 100 && i < 150 {
+			at(stack.Frame{Function: "handle", File: "shop.c", Line: 9}, stack.Sample{State: "running", Clues: stack.Clues{Ran: period}})
+		} else {
+			at(stack.Frame{Function: "poll", Module: "/lib/libc.so.6"}, sleepIn("poll"))
+		}
+	}
+	if len(s.saved) != 1 || s.saved[0].Stall.Place.Function != "handle" {
+		t.Fatalf("want one stall, in handle; got %d", len(s.saved))
+	}
+}
