@@ -134,6 +134,8 @@ func (w *Watch) Update(now time.Duration) *stack.Incident {
 // Finish returns the incident, if any, that the end of the profile cuts short.
 // allExited says that the sampler has seen the last target go, which /proc may not show yet.
 func (w *Watch) Finish(now time.Duration, allExited bool) *stack.Incident {
+	// A service manager ends the recorder moments after its target has died.
+	w.readTargets(now)
 	if allExited {
 		for _, pid := range w.Living() {
 			w.exited(pid, now)
@@ -146,8 +148,8 @@ func (w *Watch) Finish(now time.Duration, allExited bool) *stack.Incident {
 	return w.close()
 }
 
-// readProcesses notices exits, and reads the figures that have limits.
-func (w *Watch) readProcesses(now time.Duration) {
+// readTargets notices exits, and returns the stat of each target that lives.
+func (w *Watch) readTargets(now time.Duration) map[int]procfs.Stat {
 	stats := map[int]procfs.Stat{}
 	for pid, was := range w.targets {
 		stat, err := procfs.Root.Stat(procfs.Path(pid, "stat"))
@@ -159,6 +161,12 @@ func (w *Watch) readProcesses(now time.Duration) {
 			stats[pid] = stat
 		}
 	}
+	return stats
+}
+
+// readProcesses notices exits, and reads the figures that have limits.
+func (w *Watch) readProcesses(now time.Duration) {
+	stats := w.readTargets(now)
 	if len(w.levels) == 0 {
 		return
 	}
