@@ -104,7 +104,8 @@ func NewCamera(h *history.History, own *regexp.Regexp, filter *explain.Filter) *
 func (c *Camera) See(at time.Duration, looks []history.Look) {
 	for i := range looks {
 		switch look := &looks[i]; {
-		case look.Still:
+		// A sample without a stack may have been passed over, and is taken once it has lasted.
+		case look.Still && look.Stack.End != stack.NotCaptured:
 		case look.Thread.Goroutines:
 			c.seeTasks(at, look.Sample)
 		default:
