@@ -38,10 +38,10 @@ func (s *Screen) Run(ctx context.Context, pictures <-chan *Picture) error {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, unix.SIGWINCH, unix.SIGCONT, unix.SIGQUIT)
 	defer signal.Stop(signals)
+	defer s.leave()
 	if err := s.enter(); err != nil {
 		return err
 	}
-	defer s.leave()
 	keys := make(chan key)
 	go readKeys(s.Keys, keys)
 	// resume is for a stop that never comes, as when no shell has job control.
