@@ -65,7 +65,7 @@ func (t *Target) capture(ctx context.Context, round Round) error {
 		t.refresh()
 	}
 	t.session.Warn("libraries were loaded and unloaded during every attempt, so some names may be of the wrong library")
-	return nil
+	return nil //nolint:nilerr // What was captured before a deadline is no failure.
 }
 
 // A pass is one call of the source's Capture.
