@@ -32,13 +32,18 @@ var (
 
 func javaOrigin(f *stack.Frame) Origin {
 	switch {
-	// The VM makes the classes of lambdas and of proxies, which have no source.
-	case hasAnyPrefix(f.Function, javaRuntimes...), containsAny(f.Function, "$$Lambda", "$Proxy"):
+	case hasAnyPrefix(f.Function, javaRuntimes...), isMadeByVM(f.Function):
 		return Runtime
 	case hasAnyPrefix(f.Function, javaDependencies...):
 		return Dependency
 	}
 	return Own
+}
+
+// isMadeByVM reports whether a method is of a lambda's class or a proxy's, which
+// have no source. A proxy is "shop.$Proxy1", whereas "shop.Gate$Proxy" is a nested class.
+func isMadeByVM(function string) bool {
+	return strings.HasPrefix(function, "$Proxy") || containsAny(function, ".$Proxy", "$$Lambda")
 }
 
 // javaHome returns the directory of the JDK that a module is the VM of, with a slash at its end, or "".

@@ -18,9 +18,11 @@ func javaFrames(functions ...string) []stack.Frame {
 
 func TestJavasOwnFramesAreToldFromOthers(t *testing.T) {
 	for own, frames := range map[bool][]stack.Frame{
-		true: append(javaFrames("Main.main", "shop.Cart.add", "javalin.App.run", "shop.CartKt.total")[1:], frame("Java_Cart_add", "cart.c", "/opt/shop/lib/libcart.so")),
+		true: append(javaFrames("Main.main", "shop.Cart.add", "javalin.App.run", "shop.CartKt.total", "shop.Gate$ProxyHandler.run")[1:],
+			frame("Java_Cart_add", "cart.c", "/opt/shop/lib/libcart.so")),
 		false: append(javaFrames("java.lang.Thread.run", "kotlin.coroutines.jvm.internal.BaseContinuationImpl.resumeWith", "scala.concurrent.Await$.result",
-			"org.apache.maven.surefire.booter.ForkedBooter.main", "worker.org.gradle.process.internal.worker.GradleWorkerMain.run", "shop.Cart$$Lambda.run"),
+			"org.apache.maven.surefire.booter.ForkedBooter.main", "worker.org.gradle.process.internal.worker.GradleWorkerMain.run",
+			"shop.Cart$$Lambda.run", "shop.$Proxy1.pay", "$Proxy0.pay"),
 			frame("JavaMain", "", "/opt/jdk/lib/libjli.so"), frame("main", "", "/opt/jdk/bin/java")),
 	} {
 		s := dumpOf(append(frames, frame("JVM_Sleep", "", jvm))...)
