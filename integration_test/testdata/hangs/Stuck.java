@@ -15,6 +15,7 @@ public class Stuck {
         while (!grinding) Thread.sleep(1);
         Thread.sleep(100);
         System.out.println("ready");
-        System.gc(); // HERE
+        // On a loaded machine, the first collection may come before the loop has begun.
+        for (;;) System.gc(); // HERE
     }
 }
