@@ -76,6 +76,7 @@ var javaRests = []string{
 	"java.util.concurrent.DelayScheduler.loop",
 	"sun.nio.ch.Poller.pollerLoop",
 	"sun.nio.ch.Poller.pollLoop",
+	"sun.nio.ch.Poller.updateLoop",
 	"sun.nio.ch.Poller.subPollerLoop",
 	"kotlinx.coroutines.scheduling.CoroutineScheduler$Worker.park",
 }
