@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+
 	"gostack/internal/arch"
 	"gostack/internal/format/perfevent"
 	"gostack/internal/sampler/recorder"
