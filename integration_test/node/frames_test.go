@@ -126,6 +126,9 @@ func TestEachScriptHasItsOwnNameAndLines(t *testing.T) {
 			{"wait", "", 0}, {"rest", module, tb.Line(t, "node/scripts.mjs", "REST")},
 			{"returns", "returns.js", 4}, {"separators", "separators.js", 3}, {"offset", "offset.js", 102}, {"far", "far.js", 100001},
 			{"evaluated", "<eval>", 2}, {"named", "webpack://app/named.js", 1}, {"library", "/app/node_modules/left/index.js", 1},
+			{"<instance_members_initializer>", "classes.js", 2}, {"Mixed", "classes.js", 2},
+			{"<instance_members_initializer>", "classes.js", 3}, {"Plain", "classes.js", 3},
+			{"<static_initializer>", "classes.js", 4}, {"<static_initializer>", "classes.js", 4}, {"classes", "classes.js", 3},
 		}
 		if got := sitesOf(frames); len(got) < len(want) || !slices.Equal(got[:len(want)], want) {
 			t.Fatalf("got %v\nwant %v", got, want)

@@ -16,5 +16,11 @@ const chain = [
   (0, eval)("\n(function evaluated(next) { next(); })"), // 2
   (0, eval)("(function named(next) { next(); })\n//# sourceURL=webpack://app/named.js"), // 1
   compile("(function library(next) { next(); })", { filename: "/app/node_modules/left/index.js" }), // 1
+  // V8 has a kind of initializer for each order of fields.
+  compile(`(function classes(next) {
+    class Mixed { static other = 1; field = next(); }
+    class Plain { field = new Mixed(); }
+    class Late { other = 1; static field = class { static field = new Plain(); }; }
+  })`, { filename: "classes.js" }), // 2 to 4
 ];
 chain.reduce((next, link) => link.bind(null, next), rest)();

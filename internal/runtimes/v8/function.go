@@ -86,6 +86,7 @@ func (e *engine) identify(tid int, info object) shared {
 		fn = &function{script: s}
 		var compiled bool
 		fn.name, fn.start, compiled = h.describe(info)
+		fn.name = cmp.Or(h.initializerName(info), fn.name)
 		if compiled {
 			s.functions[number] = fn
 			e.remembered += entrySize + len(fn.name)
@@ -127,6 +128,20 @@ func (h *heap) describe(info object) (name string, start int, compiled bool) {
 		at = scopeLocalCount + word
 	}
 	return name, h.integer(scope, at), true
+}
+
+// initializerName returns what V8's traces call a function that sets the fields
+// of a class, and "" for any other. From Node 22 its own name is that of the class.
+func (h *heap) initializerName(info object) string {
+	// Their kinds are the last: those for an instance, and then as many for the class itself.
+	const kindMask, firstInitializer = 31, 24
+	switch kind := h.unsigned(info.addr+h.sharedFlags, 4) & kindMask; {
+	case kind < firstInitializer:
+		return ""
+	case kind < firstInitializer+h.initializerKinds:
+		return "<instance_members_initializer>"
+	}
+	return "<static_initializer>"
 }
 
 // appendBuiltin appends the call of a function that has no script. One without a name is V8's own affair.

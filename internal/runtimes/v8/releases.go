@@ -14,6 +14,8 @@ type release struct {
 	codeData uint64
 	// regexpKind is the kind of a regular expression's code.
 	regexpKind uint64
+	// initializerKinds is how many kinds of function set the fields of an instance.
+	initializerKinds uint64
 	// earlyPosition is set if a ScopeInfo has its place in the source before its
 	// variables, and flags that are no Smi.
 	earlyPosition bool
@@ -37,20 +39,20 @@ type opcodes struct {
 
 var releases = [...]release{
 	{
-		node: 20, major: 11, minor: 3, bytecodePositions: 32, codeData: 16, regexpKind: 3,
+		node: 20, major: 11, minor: 3, bytecodePositions: 32, codeData: 16, regexpKind: 3, initializerKinds: 1,
 		opcodes: opcodes{operands: "103311313111112111111115333401111121", firstFrame: 23, begin: 2},
 	},
 	{
-		node: 22, major: 12, minor: 4, bytecodePositions: 24, codeData: 8, regexpKind: 3,
+		node: 22, major: 12, minor: 4, bytecodePositions: 24, codeData: 8, regexpKind: 3, initializerKinds: 1,
 		opcodes: opcodes{operands: "5333213432103311111111111111111101111121", begin: 12},
 	},
 	{
-		node: 24, major: 13, minor: 6, bytecodePositions: 24, codeData: 8, regexpKind: 3,
+		node: 24, major: 13, minor: 6, bytecodePositions: 24, codeData: 8, regexpKind: 3, initializerKinds: 1,
 		earlyPosition: true, safepointCount: 4,
 		opcodes: opcodes{operands: "643321343331003311101111111111111111101111121", begin: 14},
 	},
 	{
-		node: 26, major: 14, minor: 6, bytecodePositions: 24, codeData: 8, regexpKind: 4,
+		node: 26, major: 14, minor: 6, bytecodePositions: 24, codeData: 8, regexpKind: 4, initializerKinds: 2,
 		earlyPosition: true, flaggedOffsets: true, safepointCount: 4,
 		opcodes: opcodes{operands: "643321343331003311101111111111111111101111121", begin: 14},
 	},
