@@ -118,7 +118,11 @@ func (a *Actor) Pattern() string {
 }
 
 // InAtomicsWait reports whether a thread of node is in Atomics.wait, whose futex is only V8's means to sleep.
-func (a *Actor) InAtomicsWait() bool { return a.innermostJavaScript() == "wait"+stack.BuiltinSuffix }
+func (a *Actor) InAtomicsWait() bool {
+	const wait = "wait" + stack.BuiltinSuffix
+	// Node 20 calls an addon's function as a builtin too, and that may have any name.
+	return a.innermostJavaScript() == wait && a.index("v8::internal::Builtin_HandleApiCall", wait) == a.index(wait)
+}
 
 // ChildCall returns the function of node:child_process with which a thread waits for a child, or "".
 func (a *Actor) ChildCall() string {
