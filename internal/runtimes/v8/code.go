@@ -18,7 +18,10 @@ const (
 
 // codeAt finds the code that has an address. A function's own record will not
 // do: its frame may run code that has been replaced since, or was compiled for one loop.
-func (e *engine) codeAt(addr uint64) (code, bool) {
+func (e *engine) codeAt(addr uint64) (code, bool) { return e.codeWithin(addr, maxCode) }
+
+// codeWithin is codeAt, but gives up the search some bytes before the address.
+func (e *engine) codeWithin(addr, reach uint64) (code, bool) {
 	if start, hinted := e.codeStarts[addr/hintBlock]; hinted {
 		if c, found := e.heap.codeFrom(start); found && addr-c.start < c.size {
 			return c, true
@@ -28,7 +31,7 @@ func (e *engine) codeAt(addr uint64) (code, bool) {
 	if mapping == nil {
 		return code{}, false
 	}
-	lowest := max(mapping.Start+e.streamHeader, addr-min(addr, maxCode))
+	lowest := max(mapping.Start+e.streamHeader, addr-min(addr, reach))
 	for start := addr - addr%codeAlignment; start >= lowest; start -= codeAlignment {
 		if c, found := e.heap.codeFrom(start); found {
 			e.codeStarts[addr/hintBlock] = start

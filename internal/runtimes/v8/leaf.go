@@ -114,7 +114,8 @@ func (p *path) judge(in *machine.Instruction, kind codeKind) finding {
 // code, whose first call is of the builtin that makes its frame.
 func (e *engine) beforeSparkplugFrame(pc uint64) bool {
 	const longestPrologue = 32
-	c, found := e.codeAt(pc)
+	// WebAssembly has no Code, so a full search would read megabytes of it for each sample.
+	c, found := e.codeWithin(pc, longestPrologue)
 	if !found || !e.isSparkplug(c) || pc-c.start > longestPrologue {
 		return false
 	}
