@@ -34,7 +34,10 @@ func TestALoopWithoutCallsIsOnItsOwnLinesInEveryTier(t *testing.T) {
 						if len(calls) == 0 || calls[0].Function != "wind" {
 							continue
 						}
-						if calls[0].Line < first-1 || calls[0].Line > last || calls[1].Function != "drive" || calls[1].Line != caller {
+						underDrive := len(calls) > 1 && calls[1].Function == "drive" && calls[1].Line == caller
+						// A stack may end early in a deoptimisation.
+						endedEarly := len(calls) == 1 && s.End != stack.Complete
+						if calls[0].Line < first-1 || calls[0].Line > last || !underDrive && !endedEarly {
 							t.Fatalf("impossible: %v", sitesOf(calls))
 						}
 						if calls[0].Line > first && calls[0].Line < last && s.End == stack.Complete {
