@@ -42,6 +42,8 @@ func runtimeObjectText(r *stack.Resource) string {
 		return "the static initialiser of " + cmp.Or(r.Type, "a class")
 	case stack.WaitSafepoint:
 		return "a safepoint"
+	case stack.WaitNonDaemons:
+		return "the end of all threads but daemons"
 	case stack.WaitSleep:
 		if r.RemainingNS != 0 {
 			return plainSleep + " with " + timeLeft(r)

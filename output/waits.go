@@ -264,9 +264,10 @@ var holderRoles = map[stack.WaitKind]string{
 	stack.WaitPipeRoom: "read by",
 	stack.WaitSocket:   "connected to",
 
-	stack.WaitFuture:    "run by",
-	stack.WaitClassInit: "run by",
-	stack.WaitSafepoint: "not yet reached by",
+	stack.WaitFuture:     "run by",
+	stack.WaitClassInit:  "run by",
+	stack.WaitSafepoint:  "not yet reached by",
+	stack.WaitNonDaemons: "held up by",
 }
 
 // holderLink returns the words between a resource and its holders.

@@ -142,6 +142,8 @@ const (
 	WaitClassInit WaitKind = "class-init"
 	// WaitSafepoint is for a pause of all Java threads. Its holders have yet to stop.
 	WaitSafepoint WaitKind = "safepoint"
+	// WaitNonDaemons is the VM's own, once main has returned. Its holders are the threads that are not daemons.
+	WaitNonDaemons WaitKind = "non-daemons"
 )
 
 // The kinds of resource that the kernel keeps.

@@ -68,6 +68,9 @@ func TestJavaHangsAreExplained(t *testing.T) {
 		{source: "Stuck.java", command: java("-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation"), busy: 2, never: []string{`eadlock`}, want: []string{
 			`"VM Thread" waits for a safepoint, not yet reached by LWP \d+$`, `"main" at Stuck.main .* waits for a safepoint, not yet`, `"grinder" at Stuck.grind .* is running`,
 		}},
+		{source: "Leak.java", command: java(), never: []string{`eadlock`}, want: []string{
+			`"DestroyJavaVM" waits for the end of all threads but daemons, held up by LWP \d+$`, `"pool-1-thread-1" .* waits for LinkedBlockingQueue`,
+		}},
 		{source: "OrdersTest.java", command: junit4, never: []string{service, `eadlock`, `org\.junit`}, want: []string{
 			`"main" in test OrdersTest#pays at .* waits for FutureTask at 0x\w+, run by LWP`, `"pool-1-thread-1" at OrdersTest.price .* waits for FutureTask`,
 		}},

@@ -274,6 +274,27 @@ func TestAProfileHasJavasNamesAndWaits(t *testing.T) {
 	}
 }
 
+func TestAVMWhoseMainHasReturnedWaitsForThoseThatAreNotDaemons(t *testing.T) {
+	t.Parallel()
+	tb.EachJDK(t, func(t *testing.T, jdk tb.JDK) {
+		target := tb.Launch(t, jdk.Command(t, "hangs/Leak.java", []string{"-Xint"}))
+		target.Expect("ready")
+		var got string
+		tb.Eventually(t, "main has returned", func() bool {
+			p := tb.Dump(t, "--no-lines", target.ID())
+			for _, thread := range p.Threads {
+				if thread.Wait != nil && thread.Wait.Kind == stack.WaitNonDaemons {
+					got = withNames(p, thread.Wait.Object)
+				}
+			}
+			return got != ""
+		})
+		if want := "the end of all threads but daemons, held up by pool-1-thread-1"; got != want {
+			t.Errorf("it waits for %s, want %s", got, want)
+		}
+	})
+}
+
 func TestAJVMThatIsStuckBeforeASafepointIsDumpedWhole(t *testing.T) {
 	t.Parallel()
 	tb.EachJDK(t, func(t *testing.T, jdk tb.JDK) {

@@ -31,6 +31,8 @@ type Actor struct {
 	Loop Loop
 
 	code *code
+	// lingers is set for idle threads that alone keep a Java VM from ending, and for the one that waits for them.
+	lingers bool
 	// told is set once the summary has a line for it.
 	told bool
 }
@@ -106,6 +108,7 @@ func newCast(s *stack.Snapshot, apart map[partyKey]bool) *cast {
 			a.Loop = loopOf(a)
 		}
 		c.byProcess[p.PID] = slices.Clip(c.actors[first:])
+		c.markLingering(p.PID)
 	}
 	return c
 }

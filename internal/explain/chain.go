@@ -74,7 +74,8 @@ func (ch *chain) follow(a *Actor, step int) {
 	if !a.told && !isIdle(a) {
 		ch.add(a, step)
 	}
-	if a.Wait == nil {
+	// A VM that still has work waits for most of its threads, which tells nothing.
+	if a.Wait == nil || waitsForNonDaemons(a) && !a.lingers {
 		return
 	}
 	for _, holder := range a.Wait.Holders {

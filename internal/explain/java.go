@@ -86,8 +86,32 @@ func waitsForSafepoint(a *Actor) bool {
 	return a.Wait != nil && a.Wait.Kind == stack.WaitSafepoint && len(a.Wait.Holders) > 0
 }
 
+func waitsForNonDaemons(a *Actor) bool { return a.Wait != nil && a.Wait.Kind == stack.WaitNonDaemons }
+
+// markLingering finds a VM whose main has returned, and that is kept alive only
+// by idle threads, such as those of a pool that was never shut down.
+func (c *cast) markLingering(pid int) {
+	i := slices.IndexFunc(c.byProcess[pid], waitsForNonDaemons)
+	if i < 0 {
+		return
+	}
+	waiter := c.byProcess[pid][i]
+	lingering := []*Actor{waiter}
+	for _, holder := range waiter.Wait.Holders {
+		a := c.byParty[keyOfParty(holder)]
+		if a == nil || !isIdle(a) {
+			return
+		}
+		lingering = append(lingering, a)
+	}
+	for _, a := range lingering {
+		a.lingers = true
+	}
+	waiter.Bystander = true
+}
+
 func javaIdle(a *Actor) bool {
-	if a.code.javaHome == "" || a.waitsForLock() || waitsForSafepoint(a) {
+	if a.code.javaHome == "" || a.lingers || a.waitsForLock() || waitsForSafepoint(a) {
 		return false
 	}
 	inJava := false

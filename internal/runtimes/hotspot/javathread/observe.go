@@ -45,10 +45,17 @@ func (s status) state() string {
 
 // statusOf reads that of a thread that is not virtual.
 func statusOf(v *heap.View, thread heap.Object) status {
+	return status(platformNumber(v, thread, "threadStatus"))
+}
+
+func isDaemon(v *heap.View, thread heap.Object) bool { return platformNumber(v, thread, "daemon") != 0 }
+
+// platformNumber reads a field that virtual threads lack. From Java 19, those are in an object of their own.
+func platformNumber(v *heap.View, thread heap.Object, name string) int64 {
 	if holder := v.Ref(thread, threadClass, "holder"); holder != 0 {
-		return status(v.Number(holder, threadClass+"$FieldHolder", "threadStatus"))
+		return v.Number(holder, threadClass+"$FieldHolder", name)
 	}
-	return status(v.Number(thread, threadClass, "threadStatus"))
+	return v.Number(thread, threadClass, name)
 }
 
 func nameOf(v *heap.View, thread heap.Object) string {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gostack/internal/runtimes"
+	"gostack/internal/runtimes/hotspot/heap"
 	"gostack/internal/runtimes/hotspot/vmstructs"
 	"gostack/internal/target/trace"
 	"gostack/internal/waits"
@@ -17,7 +18,7 @@ import (
 // nearly every build keeps.
 const synchronizer = "_ZN20SafepointSynchronize"
 
-// A role is the part that a thread has in a safepoint.
+// A role is the part that a thread has in a safepoint, or in the VM's end.
 type role uint8
 
 const (
@@ -27,6 +28,8 @@ const (
 	startsSafepoint
 	// asksVM is that of a thread which waits for the VM thread to do something, such as to collect.
 	asksVM
+	// endsVM is the main thread's, once main has returned.
+	endsVM
 )
 
 // roleOf goes by the innermost native frames.
@@ -48,6 +51,8 @@ func (r *Reader) roleOf(walked *trace.Trace) role {
 			found = startsSafepoint
 		case strings.HasPrefix(name, "_ZN8VMThread7execute"), strings.HasPrefix(name, "_ZN8VMThread19wait_until_executed"):
 			found = cmp.Or(found, asksVM)
+		case strings.HasPrefix(name, "_ZN7Threads10destroy_vm"):
+			found = cmp.Or(found, endsVM)
 		}
 	}
 	r.roles[walked] = found
@@ -102,7 +107,7 @@ func (r *Reader) lateThreads() []stack.Party {
 	if r.read.Static(state) != synchronizing || r.read.Static(counter) != before {
 		return nil
 	}
-	slices.SortFunc(late, func(a, b stack.Party) int { return cmp.Compare(a.TID, b.TID) })
+	slices.SortFunc(late, byTID)
 	return late
 }
 
@@ -114,6 +119,28 @@ func (r *Reader) variable(name string) vmstructs.Field {
 	}
 	return vmstructs.Field{Offset: symbol.Start + r.library.Bias, Size: 4, Found: true}
 }
+
+// endWait returns the wait of the thread that will end the VM when only daemons are
+// left, or nil. It is never part of a verdict, since any thread may call System.exit.
+func (r *Reader) endWait(tid int) *waits.RuntimeWait {
+	var holders []stack.Party
+	steady := r.settle(func(v *heap.View) {
+		holders = nil
+		for _, m := range r.currentRoster().members {
+			thread := v.Held(m.addr, r.layout.object)
+			if m.tid != tid && statusOf(v, thread).has(alive) && !isDaemon(v, thread) && r.stands(m) {
+				holders = append(holders, stack.Party{TID: m.tid})
+			}
+		}
+	})
+	if !steady || holders == nil {
+		return nil
+	}
+	slices.SortFunc(holders, byTID)
+	return &waits.RuntimeWait{Wait: stack.Wait{Resource: stack.Resource{Kind: stack.WaitNonDaemons}, Holders: holders}}
+}
+
+func byTID(a, b stack.Party) int { return cmp.Compare(a.TID, b.TID) }
 
 // waitOfOther is WaitOf for a thread that is not Java's.
 func (r *Reader) waitOfOther(tid int) runtimes.ThreadWait {

@@ -36,7 +36,10 @@ func (r *Reader) WaitOf(tid int) runtimes.ThreadWait {
 	}
 	result := runtimes.ThreadWait{Inert: isInert(t)}
 	switch part := r.roleOf(t.trace); {
-	case part != noRole:
+	// A profile does without, since this reads every thread.
+	case part == endsVM && result.Inert && !r.round.Repeated:
+		result.Wait = r.endWait(tid)
+	case part != noRole && part != endsVM:
 		result.Wait = r.safepointWait(tid, part)
 	case t.blocked && (t.seen.sp != 0 || t.seen.pending != 0):
 		result.Wait = r.threadWait(t)
