@@ -127,7 +127,7 @@ func (p *plug) readTaskLayout(m *memory, a *asyncio, accelerator uint64) bool {
 	if section == nil {
 		return false
 	}
-	entries := m.copyOf(section.Addr+home.Bias, 8*(threadListEntry+1))
+	entries := m.pages.Bytes(section.Addr+home.Bias, 8*(threadListEntry+1))
 	entry := func(i uint64) uint64 { return decode.Uint(entries, 8*i, 8) }
 	size := m.pointer(m.attribute(accelerator, "Task"), typeBasicSize)
 	if entry(taskSizeEntry) != size || entry(taskNameEntry) != entry(taskCoroutineEntry)+m.word {

@@ -48,7 +48,7 @@ func (m *memory) isExit(callable uint64) bool {
 	case m.is(callable, m.types.descriptor):
 		name, _ = m.text(m.pointer(callable, descriptorName))
 	case m.bound(callable) != 0:
-		name = m.cString(m.wordAt(m.pointer(callable, builtinDefinition)))
+		name = m.pages.CString(m.wordAt(m.pointer(callable, builtinDefinition)))
 	}
 	return strings.HasSuffix(name, "__exit__") || strings.HasSuffix(name, "__aexit__")
 }

@@ -37,7 +37,7 @@ func (m *memory) has(object, flag uint64) bool {
 	return m.pointer(m.typeOf(object), typeFlags)&flag != 0
 }
 
-func (m *memory) nameOfType(kind uint64) string { return m.cString(m.pointer(kind, typeName)) }
+func (m *memory) nameOfType(kind uint64) string { return m.pages.CString(m.pointer(kind, typeName)) }
 
 // className returns the name of an object's type. That of a type written in C has its module before it.
 func (m *memory) className(object uint64) string { return m.nameOfType(m.typeOf(object)) }
@@ -88,7 +88,7 @@ func (m *memory) text(object uint64) (string, bool) {
 	case ascii:
 		start = object + m.size(strASCII)
 	}
-	data := m.copyOf(start, width*min(m.pointer(object, strLength), maxText))
+	data := m.pages.Bytes(start, width*min(m.pointer(object, strLength), maxText))
 	if ascii {
 		return string(data), data != nil
 	}
@@ -130,7 +130,7 @@ func (m *memory) blob(object uint64) []byte {
 		return nil
 	}
 	m.blobBytes += size
-	m.blobs[object] = m.copyOf(object+m.size(bytesData), size)
+	m.blobs[object] = m.pages.Bytes(object+m.size(bytesData), size)
 	return m.blobs[object]
 }
 

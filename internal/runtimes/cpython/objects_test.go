@@ -5,6 +5,8 @@ import (
 	"testing"
 )
 
+const pageSize = 4096
+
 // endlessBytes returns a memory in which each page starts a bytes object of the greatest size.
 func endlessBytes() *memory {
 	const bytesType = 1

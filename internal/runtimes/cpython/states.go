@@ -1,6 +1,6 @@
 package cpython
 
-import "sync"
+import "gostack/internal/runtimes"
 
 // Bounds on the lists of interpreters and of their thread states.
 const (
@@ -25,9 +25,8 @@ type census struct {
 	// byThread has the states of each inner id, those of newer interpreters first.
 	byThread map[int][]threadState
 	// whole is set if no list was seen in the middle of a change, or damaged.
-	whole bool
-	// innerIDs caches the inner id of each thread, which is slow to get in a container.
-	innerIDs sync.Map
+	whole    bool
+	innerIDs runtimes.InnerIDs
 }
 
 // takeCensus reads the lists, again if they changed meanwhile.

@@ -80,7 +80,7 @@ func (s *survey) liveThreads() map[int]int {
 		s.tids = map[int]int{}
 		all, _ := s.plug.process.Image().Threads.TIDs() // Without them, nothing has a holder.
 		for _, tid := range all {
-			s.tids[s.plug.innerID(s.census, tid)] = tid
+			s.tids[s.census.innerIDs.Of(s.plug.process, tid)] = tid
 		}
 	}
 	return s.tids

@@ -35,23 +35,13 @@ func (p *plug) Hold(t *source.Thread) runtimes.Reading {
 	}
 	m := p.python.Load().open(p.process.Image().ReadAt)
 	defer m.forget()
-	r := &reading{plug: p, tid: t.TID, innerID: p.innerID(c, t.TID), attempt: t.Attempt}
+	r := &reading{plug: p, tid: t.TID, innerID: c.innerIDs.Of(p.process, t.TID), attempt: t.Attempt}
 	r.states = c.byThread[r.innerID]
 	r.state, r.chain = p.readThread(m, r.states)
 	r.blocked = m.readBlocked(t, r.state, r.frames)
 	r.holdsGIL = r.blocked.gil.isHeldBy(m, r.states)
 	r.test = m.findTest(r.frames)
 	return r
-}
-
-func (p *plug) innerID(c *census, tid int) int {
-	cached, _ := c.innerIDs.Load(tid)
-	id, known := cached.(int)
-	if !known {
-		id = p.process.Image().Threads.InnerID(tid)
-		c.innerIDs.Store(tid, id)
-	}
-	return id
 }
 
 // readThread joins the frames that a thread has in each interpreter, and returns the innermost state.

@@ -1,18 +1,17 @@
 package hotspot
 
 import (
-	"sync"
-
 	"gostack/internal/runtimes/hotspot/vmstructs"
+
+	"gostack/internal/runtimes"
 )
 
 // A census is the VM's list of Java threads at one time.
 type census struct {
 	threads []vmstructs.Thread
 	// byID has the address of each JavaThread, by the id that the process has for it.
-	byID map[int]uint64
-	// innerIDs caches that id, by ours.
-	innerIDs sync.Map
+	byID     map[int]uint64
+	innerIDs runtimes.InnerIDs
 }
 
 // recount takes a new census.
@@ -28,16 +27,6 @@ func (p *plug) recount() *census {
 	}
 	p.census.Store(c)
 	return c
-}
-
-func (p *plug) innerID(c *census, tid int) int {
-	cached, _ := c.innerIDs.Load(tid)
-	id, known := cached.(int)
-	if !known {
-		id = p.process.Image().Threads.InnerID(tid)
-		c.innerIDs.Store(tid, id)
-	}
-	return id
 }
 
 // stands reports whether a census has a thread, and its JavaThread is still that thread's.

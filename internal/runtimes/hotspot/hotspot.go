@@ -190,7 +190,7 @@ func (p *plug) Notice(tid int, walked *trace.Trace) bool {
 		threads.Notice(tid, walked)
 	}
 	// The thread may have been captured before the VM was found, or be newer than the census.
-	id := p.innerID(p.census.Load(), tid)
+	id := p.census.Load().innerIDs.Of(p.process, tid)
 	if p.stands(p.census.Load(), id) {
 		return true
 	}
@@ -243,7 +243,7 @@ func (p *plug) Hold(t *source.Thread) runtimes.Reading {
 	if c == nil {
 		return nil
 	}
-	id := p.innerID(c, t.TID)
+	id := c.innerIDs.Of(p.process, t.TID)
 	if !p.stands(c, id) {
 		return nil
 	}

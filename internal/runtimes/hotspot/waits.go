@@ -56,7 +56,7 @@ func (p *plug) NameSampled(tid int) string {
 	}
 	return p.threads().RecentName(tid, func() uint64 {
 		c := p.census.Load()
-		id := p.innerID(c, tid)
+		id := c.innerIDs.Of(p.process, tid)
 		if !p.stands(c, id) && !p.countedFor.Equal(p.batches.begun) {
 			p.countedFor = p.batches.begun
 			c = p.recount()
