@@ -11,7 +11,7 @@ import (
 	"gostack/internal/runtimes/hotspot"
 	"gostack/internal/runtimes/libc"
 	"gostack/internal/runtimes/perfmap"
-	"gostack/internal/runtimes/v8"
+	v8 "gostack/internal/runtimes/v8"
 )
 
 // Plugs returns the runtimes in the order in which they are asked.
