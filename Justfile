@@ -10,9 +10,9 @@ build:
 test:
     go test ./...
 
-# Run the unit tests with the race detector, which needs gcc.
+# Run the unit tests with the race detector, which needs gcc. The fuzzers' seeds and a few long tests are left to "just test".
 test-race:
-    CGO_ENABLED=1 go test -race $(go list ./... | grep -v -e /integration_test -e /bench)
+    CGO_ENABLED=1 go test -race -short -skip '^Fuzz' $(go list ./... | grep -v -e /integration_test -e /bench)
 
 # Run the ARM tests, under a real arm64 kernel in qemu.
 test-arm:

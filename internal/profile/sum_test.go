@@ -21,6 +21,9 @@ func start(stacks int) *Sum {
 }
 
 func TestADaysTimelineIsBoundedAndLosesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long test on one goroutine")
+	}
 	const ticks, stacks = 100 * 86400, 5000
 	s := start(stacks)
 	s.Add(&stack.Record{Thread: &stack.Track{ID: 1, Process: 1, TID: 1}})

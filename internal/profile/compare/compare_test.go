@@ -90,6 +90,9 @@ func changes(t *testing.T, before, after compare.Side) (names []string) {
 // A spell of 0.2 s is 20 samples that say the same. Taken as independent, they
 // would give a change in most pairs.
 func TestTwoRunsOfOneProgramSeldomDiffer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long test on one goroutine")
+	}
 	const pairs = 100
 	random := rand.New(rand.NewPCG(1, 2))
 	var p program
@@ -112,6 +115,9 @@ func TestTwoRunsOfOneProgramSeldomDiffer(t *testing.T) {
 }
 
 func TestAFunctionMadeFourTimesSlowerComesFirst(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long test on one goroutine")
+	}
 	for name, test := range map[string]struct {
 		stacks        []string
 		before, after []float64

@@ -94,6 +94,9 @@ func TestBadInputIsRefusedByLine(t *testing.T) {
 }
 
 func TestAProfileCutAtAnyByteGivesItsWholeTicks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long test on one goroutine")
+	}
 	good := sample(t, "profile-v1.jsonl")
 	for n := strings.IndexByte(good, '\n'); n < len(good)-1; n++ {
 		want := strings.Count(good[:strings.LastIndexByte(good[:n+1], '\n')], `{"tick"`)
@@ -108,6 +111,9 @@ func TestAProfileCutAtAnyByteGivesItsWholeTicks(t *testing.T) {
 }
 
 func TestBombsAreRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long test on one goroutine")
+	}
 	for want, text := range map[string]string{
 		"expands more than": zip(`{"version":1,"host":"` + strings.Repeat("a", 40<<20)),
 		"holds more than":   `{"version":1,"processes":[` + strings.Repeat("{},", 5<<20),
