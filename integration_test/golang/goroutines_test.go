@@ -38,6 +38,9 @@ func TestGoroutinesEqualTheRuntimesOwnTraceback(t *testing.T) {
 		for _, release := range b.releases {
 			t.Run(string(release)+" "+b.name, func(t *testing.T) {
 				t.Parallel()
+				if release != tb.CurrentGo && b.name != "plain" && b.name != "stripped" {
+					tb.RareBuild(t)
+				}
 				if slices.Equal(b.build.Env, cgo) {
 					tb.Tool(t, "gcc")
 					tb.Tool(t, "ld.lld")

@@ -28,6 +28,9 @@ func TestSanitizersLeadBackToTheGoroutine(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
+			if test.release != tb.CurrentGo || test.name == "msan" {
+				tb.RareBuild(t)
+			}
 			needSanitizer(t, test.build.Args[0])
 			fixtures.WantWholeThrough(t, test.release.Build(t, test.build, "sanitized"), test.work, test.function, 5)
 		})

@@ -33,6 +33,15 @@ var hasNewestGo = sync.OnceValue(func() bool {
 	return os.Getenv(prebuilt) != "" || cmd.Run() == nil
 })
 
+// RareBuild skips a test unless GOSTACK_EVERY_BUILD is set. It is for one whose
+// flags make Go compile its standard library once more, for that test alone.
+func RareBuild(t testing.TB) {
+	t.Helper()
+	if os.Getenv("GOSTACK_EVERY_BUILD") == "" {
+		Unsupported(t, "GOSTACK_EVERY_BUILD=1")
+	}
+}
+
 // Build builds a fixture with the release, or skips the test if that is not installed.
 func (r GoRelease) Build(t testing.TB, build GoBuild, fixture string) string {
 	t.Helper()
