@@ -111,7 +111,7 @@ func TestCallsOfAStrippedGoFunction(t *testing.T) {
 	target.Expect("leaked")
 	f := p.await(1, running).end().folded()
 	f.wantShare(t, f.count("main.leak"), f.count(), 1, 1)
-	tb.WantText(t, p.report(), "Note: perf samples of Go have only")
+	tb.WantText(t, p.report(), "Note: perf samples of Go lack what only a stopped thread shows")
 }
 
 // The runtime starts each goroutine on the thread's own stack, which is all that a sample copies.

@@ -201,7 +201,7 @@ func TestOneEventIsChosenAmongSeveral(t *testing.T) {
 			tb.WantText(t, unknown.Stderr, "it has no event cycles, only cpu-clock", "page-faults")
 			b.report("--event", "page-faults", "-o", "faults.json", "perf.data").OK(t)
 			mixed := b.report("faults.json", "perf.data")
-			tb.WantText(t, mixed.Stderr, "count different things (time, page-faults)")
+			tb.WantText(t, mixed.Stderr, "count different things (page-faults, time)")
 			if unknown.Code != 1 || mixed.Code != 1 {
 				t.Errorf("the exit codes are %d and %d", unknown.Code, mixed.Code)
 			}
