@@ -14,7 +14,8 @@ func TestHostileNamesStayText(t *testing.T) {
 	t.Parallel()
 	const name = "x\n::error::\x1b[2J\xff\nThread 9\n#9 ##[error]\u009b"
 	path := filepath.Join(tb.TempDir(t), name)
-	tb.Output(t, "objcopy", "--strip-debug", "--redefine-sym", "middle="+name, "--strip-symbol", "outer", tb.Compile(t, "gcc", "chain.c", "-O2", "-g"), path)
+	// The innermost function loses its name, so that a message names the file.
+	tb.Output(t, "objcopy", "--strip-debug", "--redefine-sym", "middle="+name, "--strip-symbol", "inner", tb.Compile(t, "gcc", "chain.c", "-O2", "-g"), path)
 	target := tb.StartAsleep(t, path, name)
 	for _, format := range []string{"text", "json", "folded"} {
 		r := tb.Run(t, "--tree", "--tag", "k="+name, "-f", format, target.ID())
