@@ -15,6 +15,7 @@ import (
 // since it starts addr2line for them.
 func BenchmarkPerfData(b *testing.B) {
 	perf := tb.Perf(b)
+	gostack := tb.Gostack(b) // before HOME changes, and the cache of modules with it
 	program := tb.Compile(b, "gcc", "recorded.c", "-O1", "-g", "-fno-omit-frame-pointer")
 	for _, form := range []struct{ name, flags string }{
 		{"dwarf", "--call-graph dwarf"}, {"dwarf-zstd", "--call-graph dwarf -z"}, {"frame-pointers", "-g"},
@@ -26,7 +27,7 @@ func BenchmarkPerfData(b *testing.B) {
 				data := filepath.Join(dir, "perf.data")
 				args := strings.Fields("record -q -m 2048 -e cpu-clock -F 9999 " + form.flags)
 				tb.Output(b, "perf", append(args, "-o", data, program, milliseconds)...)
-				ours := command(tb.Gostack(b), "report", "-f", "folded", data)
+				ours := command(gostack, "report", "-f", "folded", data)
 				peer := command(perf, "script", "--no-inline", "-i", data)
 				for range 3 {
 					ours.run(b)

@@ -15,7 +15,7 @@ func TestHostileNamesStayText(t *testing.T) {
 	const name = "x\n::error::\x1b[2J\xff\nThread 9\n#9 ##[error]\u009b"
 	path := filepath.Join(tb.TempDir(t), name)
 	// The innermost function loses its name, so that a message names the file.
-	tb.Output(t, "objcopy", "--strip-debug", "--redefine-sym", "middle="+name, "--strip-symbol", "inner", tb.Compile(t, "gcc", "chain.c", "-O2", "-g"), path)
+	tb.Output(t, "objcopy", "--strip-all", "--redefine-sym", "middle="+name, "--keep-symbol", name, tb.Compile(t, "gcc", "chain.c", "-O2", "-g"), path)
 	target := tb.StartAsleep(t, path, name)
 	for _, format := range []string{"text", "json", "folded"} {
 		r := tb.Run(t, "--tree", "--tag", "k="+name, "-f", format, target.ID())
