@@ -176,7 +176,12 @@ func (u *unwinder) proves(at position, calledJava bool) bool {
 		if !fits || next.pc == 0 {
 			return fits
 		}
-		at = u.unsigned(next)
+		next = u.unsigned(next)
+		// An old copy of a return address may lie just one frame below the real one, and so lead to that.
+		if !u.mayHaveCalled(next.pc, u.blobAt(at.pc)) {
+			return false
+		}
+		at = next
 		calledJava = true
 	}
 	return true
