@@ -24,6 +24,8 @@ type engine struct {
 	scripts map[scriptKey]*script
 	// remembered is roughly the bytes that scripts holds.
 	remembered int
+	// learning has the scripts that the present frame has added to.
+	learning []*script
 	// codeStarts has where the code in a block of addresses began when it was
 	// last seen. That is only a hint of where to look.
 	codeStarts map[uint64]uint64

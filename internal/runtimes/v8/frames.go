@@ -43,6 +43,7 @@ type frame struct {
 func (r *reading) Lead(start *walk.Start) {
 	r.trim()
 	r.heap.forget()
+	r.heap.trail = r.heap.trail[:0]
 	if r.process.Image().Arch() == arch.AMD64 {
 		start.Guide = r.guide
 	}
@@ -67,7 +68,7 @@ func (r *reading) Calls(steps []walk.Step) []trace.Call {
 		inV8 = true
 		f.built = f.FP >= f.SP && (i+1 == len(steps) || steps[i+1].FP != f.FP)
 		first := len(r.calls)
-		if !r.add(f) {
+		if !r.soundly(func() bool { return r.add(f) }) {
 			r.failed++
 			r.calls = append(r.calls[:first], trace.Call{Language: stack.JavaScript, Function: "<unknown>"})
 		}

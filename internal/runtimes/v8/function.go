@@ -34,7 +34,8 @@ func (h *heap) sharedOf(reference uint64) object {
 	if closure.kind < h.types.firstFunction || closure.kind > h.types.lastFunction {
 		return object{}
 	}
-	return h.asShared(h.field(closure, h.functionShared))
+	// This stays out of the trail: a closure is often young, and nothing is copied from it.
+	return h.asShared(h.unsigned(closure.addr+h.functionShared, word))
 }
 
 // asShared follows a reference to a SharedFunctionInfo or to its wrapper, or returns no object.
@@ -89,7 +90,7 @@ func (e *engine) identify(tid int, info object) shared {
 		fn.name = cmp.Or(h.initializerName(info), fn.name)
 		if compiled {
 			s.functions[number] = fn
-			e.remembered += entrySize + len(fn.name)
+			e.learn(s, entrySize+len(fn.name))
 		}
 	}
 	return shared{function: fn, info: info, source: source}
@@ -164,8 +165,10 @@ func (e *engine) appendAt(calls []trace.Call, fn shared, position int) []trace.C
 // appendInBytecode appends the call of a function that is at an offset in its bytecode.
 func (e *engine) appendInBytecode(calls []trace.Call, fn shared, offset int) []trace.Call {
 	if fn.positions == nil {
-		fn.positions = e.heap.bytes(e.heap.follow(e.heap.bytecodeOf(fn.info), e.bytecodePositions))
-		e.remembered += len(fn.positions)
+		if table := e.heap.follow(e.heap.bytecodeOf(fn.info), e.bytecodePositions); e.heap.isBytes(table) {
+			fn.positions = e.heap.bytes(table)
+			e.learn(fn.script, len(fn.positions))
+		}
 	}
 	return e.appendAt(calls, fn, e.positionAt(fn.positions, offset).or(fn.start))
 }

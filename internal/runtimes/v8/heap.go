@@ -11,6 +11,8 @@ const (
 	maxArray = 16 << 20
 	// maxMoves bounds how often an object is followed to its new place.
 	maxMoves = 3
+	// weakBit marks a reference that does not keep its object alive.
+	weakBit = 2
 )
 
 // A heap reads V8's objects. It reads each block once until forget, so it shows
@@ -21,6 +23,8 @@ type heap struct {
 	blocks map[uint64][]byte
 	// buffer has the bytes of blocks.
 	buffer []byte
+	// trail has the references that field has read for the present frame.
+	trail []link
 }
 
 // An object is something in the heap, with the type that it had when it was found. The zero value is none.
@@ -91,7 +95,6 @@ func smallInteger(value uint64) (int, bool) { return int(int32(value >> 32)), ui
 // object follows a reference. An object that the collector has moved has its
 // new address in place of its map.
 func (h *heap) object(reference uint64) object {
-	const weakBit = 2
 	reference &^= weakBit
 	for range maxMoves {
 		if !isPointer(reference) {
@@ -111,7 +114,11 @@ func (h *heap) field(o object, offset uint64) uint64 {
 	if !o.exists() {
 		return 0
 	}
-	return h.unsigned(o.addr+offset, word)
+	value := h.unsigned(o.addr+offset, word)
+	if isPointer(value &^ weakBit) {
+		h.trail = append(h.trail, link{o.addr, offset, value})
+	}
+	return value
 }
 
 // follow returns the object that a field refers to.

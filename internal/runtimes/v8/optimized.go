@@ -72,7 +72,7 @@ func (e *engine) optimizedCalls(tid int, fn shared, c code, pc uint64, exact boo
 	lacksLine := func(call trace.Call) bool { return call.File != "" && call.Line == 0 }
 	if calls != nil && !slices.ContainsFunc(calls, lacksLine) {
 		o.sites[at] = calls
-		e.remembered += entrySize * len(calls)
+		e.learn(fn.script, entrySize*len(calls))
 	}
 	return calls
 }
@@ -90,7 +90,7 @@ func (o *optimized) load() bool {
 		return false
 	}
 	o.points = o.findPoints()
-	o.remembered += entrySize + len(o.positions) + len(o.inlinings) + len(o.translations) + 2*word*len(o.points)
+	o.learn(o.outer.script, entrySize+len(o.positions)+len(o.inlinings)+len(o.translations)+2*word*len(o.points))
 	return true
 }
 

@@ -14,6 +14,7 @@ type scriptKey struct{ tid, id, length int }
 
 // A script is one text that was compiled.
 type script struct {
+	key  scriptKey
 	file string
 	// firstLine is 1, unless the script was compiled with an offset.
 	firstLine int
@@ -30,9 +31,9 @@ func (e *engine) script(tid int, o object) *script {
 		return s
 	}
 	name := cmp.Or(h.text(h.follow(o, scriptSourceURL), longestName), h.text(h.follow(o, scriptName), longestName), "<eval>")
-	s := &script{file: pathOf(name), firstLine: 1 + h.integer(o, scriptLineOffset), functions: map[uint64]*function{}}
+	s := &script{key: key, file: pathOf(name), firstLine: 1 + h.integer(o, scriptLineOffset), functions: map[uint64]*function{}}
 	e.scripts[key] = s
-	e.remembered += entrySize + len(name)
+	e.learn(s, entrySize+len(name))
 	return s
 }
 
@@ -75,6 +76,8 @@ func (e *engine) line(s *script, o object, position int) int {
 	h := &e.heap
 	index := &s.lines
 	for index.scanned < position {
+		// Even a failure below stands only if the source has not moved.
+		e.learn(s, 0)
 		source := h.follow(o, scriptSource)
 		runs := h.runs(source, index.scanned, min(index.scanned+scanStep, h.length(source)))
 		if len(runs) == 0 || position > maxScanned || len(index.starts) > maxLines {
@@ -87,7 +90,7 @@ func (e *engine) line(s *script, o object, position int) int {
 			}
 			before := len(index.starts)
 			index.scan(data, r.width)
-			e.remembered += 4 * (len(index.starts) - before)
+			e.learn(s, 4*(len(index.starts)-before))
 		}
 	}
 	passed, _ := slices.BinarySearch(index.starts, int32(position)+1)

@@ -26,7 +26,7 @@ func (e *engine) sparkplugOffset(fn shared, c code, addr uint64) int {
 		}
 		fn.sparkplug = mapSparkplug(lengths, bytecode, e.sizesOfBytecodes())
 		fn.sparkplug.size = c.size
-		e.remembered += entrySize + word*len(fn.sparkplug.ends)
+		e.learn(fn.script, entrySize+word*len(fn.sparkplug.ends))
 	}
 	i, _ := slices.BinarySearch(fn.sparkplug.ends, int32(addr-c.start)+1)
 	if i == len(fn.sparkplug.ends) {
