@@ -12,8 +12,12 @@ static void start(char *program, char *role, char *next) {
     _exit(2);
 }
 
+// A launch is spared for 20 ms of CPU time. It needs about 2, but a virtual
+// machine can charge it for time that the host took.
+static int outlasted_its_launch(void) { return clock() >= CLOCKS_PER_SEC / 50; }
+
 int main(UNUSED int argc, char **argv) {
-    if (!strcmp(argv[1], "check")) return geteuid() == getuid();
+    if (!strcmp(argv[1], "check")) return geteuid() == getuid() && !outlasted_its_launch();
     if (!strcmp(argv[1], "wrap")) start(argv[2], "check", "");
     int lacking = 0;
     for (int i = atoi(argv[2]), status; i > 0; i--) {

@@ -135,11 +135,17 @@ func (j *job) findObstacle() obstacle {
 		return obstacle{reason: firstInPlace}
 	case j.callHidden:
 		return obstacle{reason: j.judgeChannel()}
+	case j.onlyPauses() && p.mayGainRights(j.TID):
+		return obstacle{reason: mayGainRights}
 	case j.plan.Gentle && j.mayTryInPlace():
 		return obstacle{reason: firstInPlace}
 	}
 	return obstacle{reason: j.judgeCall()}
 }
+
+// onlyPauses reports whether a blocked thread is outside any system call, as
+// when it waits for a page. It may well be running again by the time of a stop.
+func (j *job) onlyPauses() bool { return j.blocked.Number < 0 }
 
 // mayTryInPlace reports whether a read in place has yet to fail or fall short.
 func (j *job) mayTryInPlace() bool { return j.Attempt == 0 && j.looks < 3 }
