@@ -1,15 +1,16 @@
 package ptrace
 
 import (
-	"encoding/binary"
 	"errors"
 	"math"
 	"os"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"gostack/internal/format/decode"
 	"gostack/internal/procfs"
 )
 
@@ -65,7 +66,8 @@ func (m *Memory) Alive() bool {
 func (m *Memory) ReadStack(tid int, p []byte, addr uint64) int {
 	n := 0
 	if !m.noVector.Load() && addr <= math.MaxUint {
-		n = m.readVector(tid, p[:m.resident(addr, len(p))], addr)
+		resident := m.resident(addr, len(p))
+		n = m.readVector(tid, p[:resident], []unix.RemoteIovec{{Base: uintptr(addr), Len: resident}})
 	}
 	if n < len(p) {
 		n += m.ReadAt(p[n:], addr+uint64(n))
@@ -73,14 +75,36 @@ func (m *Memory) ReadStack(tid int, p []byte, addr uint64) int {
 	return n
 }
 
-func (m *Memory) readVector(tid int, p []byte, addr uint64) int {
+// ReadRanges is ReadStack for ranges that fill p one after another, and ends at
+// the first byte that it cannot read. They must be in order of address, at most
+// 1,024, and close together: it asks after all the pages between them.
+func (m *Memory) ReadRanges(tid int, p []byte, ranges []unix.RemoteIovec) int {
+	n := 0
+	if !m.noVector.Load() && m.allResident(ranges) {
+		n = m.readVector(tid, p, ranges)
+	}
+	if n == len(p) {
+		return n
+	}
+	n = 0
+	for _, r := range ranges {
+		got := m.ReadStack(tid, p[n:n+r.Len], uint64(r.Base))
+		n += got
+		if got < r.Len {
+			break
+		}
+	}
+	return n
+}
+
+func (m *Memory) readVector(tid int, p []byte, remote []unix.RemoteIovec) int {
 	if len(p) == 0 {
 		return 0
 	}
-	local, remote := unix.Iovec{Base: &p[0]}, unix.RemoteIovec{Base: uintptr(addr), Len: len(p)}
+	local := unix.Iovec{Base: &p[0]}
 	local.SetLen(len(p))
 	n, _, errno := unix.Syscall6(unix.SYS_PROCESS_VM_READV, uintptr(tid),
-		uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+		uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote[0])), uintptr(len(remote)), 0)
 	if errno == 0 {
 		return int(n)
 	}
@@ -90,21 +114,47 @@ func (m *Memory) readVector(tid int, p []byte, addr uint64) int {
 	return 0
 }
 
+// A pageMap has the entries of /proc/PID/pagemap for some pages in a row.
+type pageMap struct {
+	first   uint64
+	entries []byte
+}
+
+const pageEntrySize = 8
+
+// mapPages reads the entries for n bytes at addr, into buffer if they fit.
+func (m *Memory) mapPages(addr uint64, n int, buffer []byte) pageMap {
+	page := uint64(os.Getpagesize())
+	size := (addr%page + uint64(n) + page - 1) / page * pageEntrySize
+	if size > uint64(len(buffer)) {
+		buffer = make([]byte, size)
+	}
+	got, _ := procfs.ReadAt(m.pagemap, buffer[:size], int64(addr/page*pageEntrySize))
+	return pageMap{first: addr / page, entries: buffer[:got]}
+}
+
 // resident returns how many of the n bytes at addr come before the first page
 // that is not in memory.
-func (m *Memory) resident(addr uint64, n int) int {
-	const entrySize, present = 8, 1 << 63
+func (pm pageMap) resident(addr uint64, n int) int {
+	const present = 1 << 63
 	page := uint64(os.Getpagesize())
-	pages := (addr%page + uint64(n) + page - 1) / page
-	var small [16 * entrySize]byte
-	entries := small[:]
-	if pages > 16 {
-		entries = make([]byte, pages*entrySize)
-	}
-	got, _ := procfs.ReadAt(m.pagemap, entries[:pages*entrySize], int64(addr/page*entrySize))
 	end := addr - addr%page
-	for i := 0; i+entrySize <= got && binary.LittleEndian.Uint64(entries[i:])&present != 0; i += entrySize {
+	for end < addr+uint64(n) && decode.Uint(pm.entries, (end/page-pm.first)*pageEntrySize, pageEntrySize)&present != 0 {
 		end += page
 	}
 	return int(min(max(end, addr)-addr, uint64(n)))
+}
+
+func (m *Memory) resident(addr uint64, n int) int {
+	var small [16 * pageEntrySize]byte
+	return m.mapPages(addr, n, small[:]).resident(addr, n)
+}
+
+func (m *Memory) allResident(ranges []unix.RemoteIovec) bool {
+	if len(ranges) == 0 {
+		return false
+	}
+	first, last := ranges[0], ranges[len(ranges)-1]
+	pages := m.mapPages(uint64(first.Base), int(last.Base-first.Base)+last.Len, nil)
+	return !slices.ContainsFunc(ranges, func(r unix.RemoteIovec) bool { return pages.resident(uint64(r.Base), r.Len) < r.Len })
 }

@@ -21,7 +21,14 @@ type Standstill interface {
 	Catch(tids []int, patience time.Duration)
 	// ReadAt is Memory.ReadAt, but quicker for large reads.
 	ReadAt(p []byte, addr uint64) int
+	// ReadSpans fills p with some spans, one after another, and returns how many
+	// bytes it could. They are in order of address, and within MaxReach.
+	ReadSpans(p []byte, spans []Span) int
 }
+
+// MaxReach bounds the distance from the start of one call's spans to their end.
+// With spans of a page or more, that is few enough for one system call.
+const MaxReach = 4 << 20
 
 // Recorded is the Standstill of a source in which nothing can run.
 type Recorded struct {
@@ -40,6 +47,20 @@ func (r Recorded) Vectors(tid int) []byte {
 		return nil
 	}
 	return r.VectorsOf(tid)
+}
+
+// ReadSpans implements Standstill.
+func (r Recorded) ReadSpans(p []byte, spans []Span) int {
+	n := 0
+	for _, s := range spans {
+		size := int(s.End - s.Start)
+		got := r.ReadAt(p[n:n+size], s.Start)
+		n += got
+		if got < size {
+			break
+		}
+	}
+	return n
 }
 
 // Ran implements Standstill.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gostack/internal/source"
 	"gostack/ptrace"
 	"gostack/stack"
@@ -102,4 +104,12 @@ func (s standstill) ReadAt(p []byte, addr uint64) int {
 		return s.process.ReadAt(p, addr)
 	}
 	return s.process.memory.ReadStack(s.process.PID, p, addr)
+}
+
+func (s standstill) ReadSpans(p []byte, spans []source.Span) int {
+	ranges := make([]unix.RemoteIovec, len(spans))
+	for i, span := range spans {
+		ranges[i] = unix.RemoteIovec{Base: uintptr(span.Start), Len: int(span.End - span.Start)}
+	}
+	return s.process.memory.ReadRanges(s.process.PID, p, ranges)
 }

@@ -3,10 +3,7 @@ package leaks
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"gostack/internal/source"
 )
@@ -137,89 +134,4 @@ func (in *instant) pluginVariables() []source.Span {
 		places = append(places, place)
 	}
 	return places
-}
-
-// A piece is some of the heap, with its place in the copy.
-type piece struct {
-	addr uint64
-	data []byte
-}
-
-const (
-	maxPiece = 1 << 20
-	// roundBytes is how much is copied between two checks that the copy is not spoilt.
-	roundBytes = 16 << 20
-	maxCopiers = 4
-)
-
-func (in *instant) copyHeap(ctx context.Context) error {
-	if err := in.reserve(in.pointerBytes); err != nil {
-		return err
-	}
-	memory, err := in.arena.take(in.pointerBytes)
-	if err != nil {
-		return err
-	}
-	for pieces := in.divide(memory); len(pieces) > 0 && ctx.Err() == nil; {
-		count := 0
-		for size := 0; count < len(pieces) && size < roundBytes; count++ {
-			size += len(pieces[count].data)
-		}
-		if err := cmp.Or(in.copyPieces(pieces[:count]), in.checkProcessors()); err != nil {
-			return err
-		}
-		pieces = pieces[count:]
-	}
-	return ctx.Err()
-}
-
-// divide gives each span with pointers its part of memory, and returns the reads that fill them.
-func (h *heap) divide(memory []byte) []piece {
-	var runs []piece
-	for i := range h.spans {
-		sp := &h.spans[i]
-		if !sp.hasPointers {
-			continue
-		}
-		sp.data = memory[:sp.end-sp.start]
-		memory = memory[len(sp.data):]
-		if i > 0 && h.spans[i-1].hasPointers && h.spans[i-1].end == sp.start {
-			last := &runs[len(runs)-1]
-			last.data = last.data[:len(last.data)+len(sp.data)]
-		} else {
-			runs = append(runs, piece{addr: sp.start, data: sp.data})
-		}
-	}
-	var pieces []piece
-	for _, run := range runs {
-		for data := range slices.Chunk(run.data, maxPiece) {
-			pieces = append(pieces, piece{addr: run.addr, data: data})
-			run.addr += uint64(len(data))
-		}
-	}
-	return pieces
-}
-
-// copyPieces copies on several processors, which the held threads have left idle.
-func (in *instant) copyPieces(pieces []piece) error {
-	var next atomic.Int64
-	var missing atomic.Uint64
-	work := func() {
-		for i := next.Add(1) - 1; i < int64(len(pieces)); i = next.Add(1) - 1 {
-			p := pieces[i]
-			if n := in.still.ReadAt(p.data, p.addr); n < len(p.data) {
-				missing.Store(p.addr + uint64(n))
-			}
-		}
-	}
-	var copiers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), maxCopiers) - 1 {
-		copiers.Go(work)
-	}
-	work()
-	copiers.Wait()
-	if addr := missing.Load(); addr != 0 {
-		return unreadable(addr)
-	}
-	return nil
 }
