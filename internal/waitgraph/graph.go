@@ -55,6 +55,8 @@ type node struct {
 	proxy bool
 	// abandoned is the lock that the actor waits for, if that has no holder left.
 	abandoned *Lock
+	// lacking is scratch space for Graph.view: how many more holders must be free for the actor to be.
+	lacking int
 }
 
 func (g *Graph) add(n *node) {
@@ -108,35 +110,38 @@ func (v view) blocker(h Holder) *node {
 // view frees every actor that a free one could release, until only those are
 // left that nothing can.
 func (g *Graph) view(trusting bool) view {
-	v := view{maps.Clone(g.nodes), trusting}
-	waiters := map[Actor][]*node{}
-	// lacking counts the holders that must still be free for a node to be.
-	lacking := map[*node]int{}
+	whole := view{g.nodes, trusting}
+	waiters := map[*node][]*node{}
 	var free []*node
 	release := func(n *node) {
-		lacking[n]--
-		if lacking[n] == 0 {
+		n.lacking--
+		if n.lacking == 0 {
 			free = append(free, n)
 		}
 	}
 	for _, n := range g.nodes {
-		lacking[n] = 1
+		n.lacking = 1
 		if n.need == All {
-			lacking[n] = len(n.holders)
+			n.lacking = len(n.holders)
 		}
 		for _, h := range n.holders {
-			if v.blocker(h) == nil {
-				release(n)
+			if blocker := whole.blocker(h); blocker != nil {
+				waiters[blocker] = append(waiters[blocker], n)
 			} else {
-				waiters[h.Actor] = append(waiters[h.Actor], n)
+				release(n)
 			}
 		}
 	}
 	for i := 0; i < len(free); i++ {
-		delete(v.stuck, free[i].Actor)
-		for _, waiter := range waiters[free[i].Actor] {
+		for _, waiter := range waiters[free[i]] {
 			release(waiter)
 		}
 	}
-	return v
+	stuck := set{}
+	for _, n := range g.nodes {
+		if n.lacking > 0 {
+			stuck[n.Actor] = n
+		}
+	}
+	return view{stuck, trusting}
 }

@@ -31,10 +31,17 @@ type scan struct {
 	explainer *explainer
 	// found is scratch space for the latest walk.
 	found trace.Walk
+	// precedents has the first walk from each berth. witness and repeated are scratch space for those.
+	precedents map[berth]*precedent
+	witness    witness
+	repeated   []walk.Step
 }
 
 func newScan(p *plug, current *view, each func(runtimes.Task)) *scan {
-	s := &scan{plug: p, process: p.process, view: current, each: each, stacks: map[*trace.Trace]*knownStack{}}
+	s := &scan{
+		plug: p, process: p.process, view: current, each: each,
+		stacks: map[*trace.Trace]*knownStack{}, precedents: map[berth]*precedent{},
+	}
 	if p.explains() {
 		s.explainer = newExplainer(s)
 	}
@@ -73,7 +80,11 @@ func (s *scan) run(ctx context.Context) {
 	if s.plug.instant != nil {
 		s.settleInstant(ctx)
 	} else {
-		s.read(ctx, s.view.List())
+		addrs := s.view.List()
+		if s.explainer != nil {
+			s.explainer.listing.all = make([]listed, 0, len(addrs))
+		}
+		s.read(ctx, addrs)
 	}
 	s.settleMoving(ctx)
 	if s.explainer != nil {
@@ -184,7 +195,7 @@ func (s *scan) stackOf(r *goroutine.Reading) *knownStack {
 	start := walk.Start{Regs: regs, Returning: returning, Memory: r, ExtraDepth: libraryDepth}
 	// The runtime does not count every system call as a change, so Steady proves too little for those.
 	if !r.InSyscall() {
-		if known := s.walkOnce(start); known != nil {
+		if known := s.walkOnce(start, r); known != nil {
 			return known
 		}
 	}
@@ -193,15 +204,29 @@ func (s *scan) stackOf(r *goroutine.Reading) *knownStack {
 
 // walkOnce walks the top of the stack that the batch holds. It returns nil for
 // a stack that is deeper than that, passes through C, or looks odd.
-func (s *scan) walkOnce(start walk.Start) *knownStack {
+func (s *scan) walkOnce(start walk.Start, r *goroutine.Reading) *knownStack {
+	a := s.view.Arch
+	at := berth{pc: start.Regs.Value(a.PC), link: r.Link(), depth: r.Stack().End - start.Regs.Value(a.SP), returning: start.Returning}
+	earlier := s.precedents[at]
+	if earlier != nil && earlier.fits(r) {
+		s.repeated = earlier.appendSteps(s.repeated[:0], r.Stack())
+		s.found = trace.Walk{Steps: s.repeated, End: earlier.known.whole.End}
+		return earlier.known
+	}
+	s.witness = witness{reading: r, words: s.witness.words[:0]}
+	start.Memory = &s.witness
 	s.found = s.process.Walk(start)
 	if trace.BrokeOff(s.found.End) {
 		return nil
 	}
-	if known := s.know(); known.trusted {
-		return known
+	known := s.know()
+	if !known.trusted {
+		return nil
 	}
-	return nil
+	if earlier == nil {
+		s.precedents[at] = newPrecedent(known, s.found.Steps, &s.witness)
+	}
+	return known
 }
 
 // walkTwice reads whatever memory the walk asks for, twice, and believes the

@@ -107,3 +107,6 @@ func (r *Runtime) Regs(g *G) (regs arch.Regs, returning bool) {
 
 // Stack returns the bounds of the goroutine's stack.
 func (g *G) Stack() source.Span { return g.bounds }
+
+// Link returns the saved link register, or 0.
+func (g *G) Link() uint64 { return g.lr }

@@ -82,7 +82,7 @@ func (w *Waits) pendingTimers() *timers {
 		return w.timers
 	}
 	addrs, found := w.listTimers()
-	w.timers = &timers{byArgument: map[uint64]int64{}, startGoroutines: !found}
+	w.timers = &timers{byArgument: make(map[uint64]int64, len(addrs)), startGoroutines: !found}
 	functions := map[uint64]bool{}
 	for batch := range slices.Chunk(addrs, BatchSize) {
 		for _, data := range w.gather(spansOf(batch, w.timer.size)) {
