@@ -222,11 +222,20 @@ func (p *printer) readInPlace(process *stack.Process) {
 
 func (p *printer) stacks(process *stack.Process) {
 	p.turnTo(process)
-	for _, t := range wordedThreads(process) {
+	// One copy serves all threads, since fresh memory costs more than the printing.
+	var worded stack.Thread
+	var wait stack.Wait
+	for _, t := range process.Threads {
+		worded = *t
+		if t.Wait != nil {
+			wait = *t.Wait
+			wait.Object = WaitObject(t.Wait, process.PID)
+			worded.Wait = &wait
+		}
 		p.line()
-		p.threadHeader(t)
-		p.notesOf(t)
-		p.threadStack(t)
+		p.threadHeader(&worded)
+		p.notesOf(&worded)
+		p.threadStack(&worded)
 	}
 	for _, g := range process.Goroutines {
 		p.line()

@@ -72,6 +72,9 @@ func (d Dir) ReadLine(name string, buffer []byte) ([]byte, error) {
 // maxFile bounds a file of /proc. The maps of 100,000 threads take 15 MB.
 const maxFile = 256 << 20
 
+// smallestRead is the room below which a buffer grows.
+const smallestRead = 2048
+
 // Read reads a whole file.
 func (d Dir) Read(name string) ([]byte, error) { return d.ReadUpTo(name, maxFile) }
 
@@ -85,7 +88,11 @@ func (d Dir) ReadUpTo(name string, limit int) ([]byte, error) {
 	defer unix.Close(fd)
 	var data []byte
 	for len(data) < limit {
-		data = slices.Grow(data, 4096)
+		if cap(data)-len(data) < smallestRead {
+			// Pages that are never written cost nothing, so this grows faster than append.
+			room := min(max(3*len(data), 2*smallestRead), limit)
+			data = append(make([]byte, 0, len(data)+room), data...)
+		}
 		n, err := ReadAt(fd, data[len(data):cap(data)], int64(len(data)))
 		if err != nil {
 			return nil, &fs.PathError{Op: "read", Path: name, Err: err}

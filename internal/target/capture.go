@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"gostack/internal/runtimes"
 	"gostack/internal/source"
@@ -124,7 +125,7 @@ func (p *pass) visit(raw *source.Thread) (again bool) {
 		p.session.Warn(warning)
 	}
 
-	p.mu.Lock()
+	lockEagerly(&p.mu)
 	defer p.mu.Unlock()
 	p.longestPause = max(p.longestPause, raw.Pause)
 	if raw.Capture != stack.CaptureNone {
@@ -138,6 +139,18 @@ func (p *pass) visit(raw *source.Thread) (again bool) {
 		p.round.Thread(thread)
 	}
 	return again
+}
+
+// lockEagerly tries for about as long as a walk takes before it sleeps. A
+// tracer is tied to its OS thread, and so is several times slower to wake.
+func lockEagerly(mu *sync.Mutex) {
+	const usualWalk = 40 * time.Microsecond
+	for start := time.Now(); time.Since(start) < usualWalk; {
+		if mu.TryLock() {
+			return
+		}
+	}
+	mu.Lock()
 }
 
 // examine fills in a captured thread, and reports whether to capture it again.
@@ -180,9 +193,9 @@ func (t *Target) inGeneratedCode(s walk.Step) bool {
 }
 
 func (t *Target) walkThread(raw *source.Thread, read readings) trace.Walk {
-	start := walk.Start{Regs: raw.Regs, Memory: raw.Stack}
-	t.lead(read, &start)
-	return t.walk(start)
+	t.start = walk.Start{Regs: raw.Regs, Memory: raw.Stack}
+	t.lead(read, &t.start)
+	return t.walk(t.start)
 }
 
 // metNewCode reports whether a walk may have met code that is newer than the mappings.

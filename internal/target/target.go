@@ -28,6 +28,8 @@ type Target struct {
 	// mu lets one tracer at a time walk. No thread is held meanwhile.
 	mu     sync.Mutex
 	walker *walk.Walker
+	// start and steps are scratch space.
+	start  walk.Start
 	steps  []walk.Step
 	traces trace.Table
 	// recognized has the modules that the runtimes have been shown.

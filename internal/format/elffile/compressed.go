@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/flate"
@@ -122,11 +121,13 @@ func (r *Reader) advance(start, end uint64) error {
 		}
 		r.stream, r.held, r.heldAt = stream, nil, 0
 	}
-	if r.size <= keepWhole {
-		// Pages that are never written cost nothing, and growing would copy.
-		r.held = slices.Grow(r.held, int(r.size)-len(r.held))
-	} else if err := r.moveWindow(start, end); err != nil {
-		return err
+	if r.size > keepWhole {
+		if err := r.moveWindow(start, end); err != nil {
+			return err
+		}
+	} else if r.held == nil {
+		// Pages that are never written cost nothing, and growing would copy. slices.Grow would write them all.
+		r.held = make([]byte, 0, r.size)
 	}
 	n, err := io.ReadFull(r.stream, r.held[len(r.held):end-r.heldAt])
 	r.held = r.held[:len(r.held)+n]

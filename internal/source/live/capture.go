@@ -22,6 +22,10 @@ func (p *Process) Capture(ctx context.Context, plan *source.Plan) error {
 		if tids, err = p.TIDs(); err != nil {
 			return p.refusal(err)
 		}
+		// The list must not be that of a later image.
+		if p.Dead() {
+			return p.ending()
+		}
 	}
 	if plan.Listed != nil {
 		plan.Listed(tids)
@@ -43,18 +47,20 @@ func (p *Process) captureEach(ctx context.Context, plan *source.Plan, tids []int
 	var next atomic.Int64
 	work := func() {
 		memory := source.NewCopy(p.arch.Word)
-		var j *job
-		advance := func() {
-			j = nil
-			if i := int(next.Add(1)) - 1; i < len(tids) && ctx.Err() == nil {
-				memory.Reset()
-				j = p.newJob(plan, tids[i], memory)
+		var j job
+		advance := func() bool {
+			i := int(next.Add(1)) - 1
+			if i >= len(tids) || ctx.Err() != nil {
+				return false
 			}
+			memory.Reset()
+			j = p.newJob(plan, tids[i], memory)
+			return true
 		}
-		for advance(); j != nil; {
+		for more := advance(); more; {
 			ptrace.Run(func(t *ptrace.Tracer) {
-				for j != nil && j.run(t) {
-					advance()
+				for more && j.run(t) {
+					more = advance()
 				}
 			})
 		}
@@ -91,6 +97,9 @@ func (j *job) run(t *ptrace.Tracer) bool {
 			if t.Spent() {
 				return false
 			}
+			// An execve kills every other thread, and a killed one cannot be
+			// released. Only the main thread's id passes on to the new image.
+			j.sameImage = captured && j.TID != j.process.PID
 		}
 		if !captured {
 			if j.patient() {

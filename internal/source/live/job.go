@@ -31,12 +31,14 @@ type job struct {
 	lasting obstacle
 	// transfer is the short one, if any, at whose end the thread is held.
 	transfer shortTransfer
-	looks    int
-	longest  time.Duration
+	// sameImage is set if the capture has itself shown that no execve came before its end.
+	sameImage bool
+	looks     int
+	longest   time.Duration
 }
 
-func (p *Process) newJob(plan *source.Plan, tid int, memory *source.Copy) *job {
-	return &job{Thread: source.Thread{TID: tid, Stack: memory}, process: p, plan: plan}
+func (p *Process) newJob(plan *source.Plan, tid int, memory *source.Copy) job {
+	return job{Thread: source.Thread{TID: tid, Stack: memory}, process: p, plan: plan}
 }
 
 // copyStack copies what a walk will need. The thread must not be running.
@@ -86,7 +88,7 @@ func (j *job) patient() bool {
 // visit hands the thread over, and returns true if it is wanted again.
 func (j *job) visit() bool {
 	// process_vm_readv and ptrace would have read a new image just as well.
-	if j.Capture != stack.CaptureNone && !j.process.memory.Alive() {
+	if j.Capture != stack.CaptureNone && !j.sameImage && j.process.Dead() {
 		j.Capture = stack.CaptureNone
 		j.Gone = true
 	}

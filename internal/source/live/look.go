@@ -28,6 +28,7 @@ func (j *job) look() way {
 	j.Channel = ""
 	j.Regs = arch.Regs{}
 	j.Runs = 0
+	j.sameImage = false
 	j.setObstacle(obstacle{})
 	stat, err := p.threadStat(j.TID)
 	if err != nil {

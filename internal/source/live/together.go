@@ -42,7 +42,7 @@ type group struct {
 }
 
 type member struct {
-	*job
+	job
 	held    *ptrace.Held
 	skipped bool
 	// inPlace is set for a thread to be read in place once the others stand still.
