@@ -113,6 +113,9 @@ func TestAVMThatIsExitingShowsWhatItsThreadsStillHave(t *testing.T) {
 		cmd.Env = []string{preload}
 		p := tb.Dump(t, "--no-lines", startAsleep(t, cmd).ID())
 		tb.WantChain(t, p.Threads[0].Frames, "linger")
+		if len(p.Notes) != 1 || !strings.Contains(p.Notes[0], "its VM is exiting") {
+			t.Errorf("want one note that it is exiting; got %q", p.Notes)
+		}
 		finalizer, _ := threadIn(t, p, "java.lang.ref.Finalizer$FinalizerThread.run")
 		tb.WantWhole(t, finalizer, "java.lang.ref.Finalizer$FinalizerThread.run", "[call_stub]")
 	})

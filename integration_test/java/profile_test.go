@@ -53,3 +53,16 @@ func TestAProfileOfACommandFindsItsVM(t *testing.T) {
 	folded := tb.Run(t, append([]string{"profile", "--no-lines", "--rate", "500", "--format", "folded", "--"}, cmd.Args...)...).OK(t)
 	tb.WantText(t, folded, ";[call_stub];Busy$Worker.run;Busy.round")
 }
+
+// A VM lists its first thread before it has generated its interpreter. Read that
+// early, it is refused, or the rest of the interpreter is only a blob with the VM's name for it.
+func TestAProfileOfAStartingVMKnowsItsWholeInterpreter(t *testing.T) {
+	tb.EachJDK(t, func(t *testing.T, jdk tb.JDK) {
+		for range 5 {
+			r := tb.Run(t, "profile", "--engine", "ptrace", "--no-lines", "--rate", "10000", "--format", "folded", "--", jdk.Tool("java"), "-Xint", "-version")
+			if folded := r.OK(t); folded == "" || strings.Contains(folded, "[Interpreter]") || strings.Contains(r.Stderr, "not shown") {
+				t.Fatalf("got %q and %q", r.Stderr, folded)
+			}
+		}
+	})
+}

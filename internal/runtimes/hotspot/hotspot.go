@@ -50,6 +50,8 @@ type plug struct {
 
 	// metadata is nil until then too.
 	metadata *metadata
+	// crossed has the frames that the latest walk asked about, by their pc and sp.
+	crossed map[position]crossed
 	// depth is the most frames in a stack.
 	depth int
 
@@ -69,7 +71,7 @@ type plug struct {
 
 // New implements runtimes.Plug.
 func New(process runtimes.Process) runtimes.Runtime {
-	return &plug{process: process, depth: cmp.Or(process.Settings().Depth, maxFrames)}
+	return &plug{process: process, crossed: map[position]crossed{}, depth: cmp.Or(process.Settings().Depth, maxFrames)}
 }
 
 func exports(m *module.Module, symbol string) bool {
@@ -125,7 +127,7 @@ func (p *plug) open() (*vm, error) {
 		return nil, unknownLayout(err)
 	}
 	v := &vm{Tables: tables, read: p.process.Image().ReadAt, arch: a}
-	if v.read.Static(tables.Field("Threads::_number_of_threads")) == 0 {
+	if !tables.Started(v.read) {
 		return nil, errNotStarted
 	}
 	if tables.Version < oldest {
@@ -189,12 +191,23 @@ func (p *plug) Notice(tid int, walked *trace.Trace) bool {
 	if threads := p.threads(); threads != nil {
 		threads.Notice(tid, walked)
 	}
+	if !p.round.Repeated && p.callsExit(walked) {
+		p.process.Note("its VM is exiting, so Java's frames are only those that its threads have left")
+	}
 	// The thread may have been captured before the VM was found, or be newer than the census.
 	id := p.census.Load().innerIDs.Of(p.process, tid)
 	if p.stands(p.census.Load(), id) {
 		return true
 	}
 	return generated && p.stands(p.recount(), id)
+}
+
+// callsExit reports whether a stack is in the C library's exit. The VM leaves that call to a thread that is not Java's.
+func (p *plug) callsExit(walked *trace.Trace) bool {
+	return slices.ContainsFunc(walked.Places, func(place trace.Place) bool {
+		name, _, _ := p.process.Space().Function(place.Lookup())
+		return name == "exit"
+	})
 }
 
 // search looks for the VM once in all libraries, since the stack of a thread in generated code may lead to none.

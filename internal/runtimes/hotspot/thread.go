@@ -56,8 +56,6 @@ type reading struct {
 	running bool
 
 	unwinder unwinder
-	// crossed has the frames that the latest walk asked about, by their pc and sp.
-	crossed map[position]crossed
 	// frozen is set if the stack lacks some frames, and lost if it ends in generated code.
 	frozen, lost bool
 }
@@ -103,7 +101,7 @@ func (r *reading) Lead(start *walk.Start) {
 	if anchor := d.anchor.in(decode.From(r.fields, r.vm.thread.anchor.Offset)); anchor.sp != 0 {
 		r.unwinder.anchors = []position{anchor}
 	}
-	r.crossed = map[position]crossed{}
+	clear(r.plug.crossed)
 	start.Guide = r.guide
 }
 
@@ -128,7 +126,7 @@ func (r *reading) guide(regs *arch.Regs, exact bool, stack walk.Memory) walk.Cro
 		regs.Set(a.FP, u.anchorAbove(sp).fp)
 	}
 	found := u.cross(regs, exact)
-	r.crossed[position{pc: pc, sp: sp}] = crossed{found, position{pc, sp, regs.Value(a.FP)}}
+	r.plug.crossed[position{pc: pc, sp: sp}] = crossed{found, position{pc, sp, regs.Value(a.FP)}}
 	if found.caller.pc == 0 {
 		return walk.Lost
 	}
@@ -151,11 +149,12 @@ func (u *unwinder) registersAt(at position) arch.Regs {
 func (r *reading) Calls(steps []walk.Step) []trace.Call {
 	// next is the last Java frame before the native frames that the steps are in.
 	next := r.unwinder.anchorAbove(steps[0].SP)
+	r.frames = make([]frame, 0, len(r.plug.crossed))
 	for _, step := range steps {
 		if step.Guessed && next.sp != 0 {
 			break // The VM's record is better than a guess.
 		}
-		found, met := r.crossed[position{pc: step.PC, sp: step.SP}]
+		found, met := r.plug.crossed[position{pc: step.PC, sp: step.SP}]
 		if !met {
 			continue
 		}

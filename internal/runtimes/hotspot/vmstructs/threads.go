@@ -1,7 +1,12 @@
 package vmstructs
 
+import "slices"
+
 // maxThreads is more than Linux lets a process have by default.
 const maxThreads = 1 << 17
+
+// earlyThreads is the most JavaThreads that a VM has before it runs Java.
+const earlyThreads = 2
 
 // A Thread is a JavaThread. The VM's own threads, such as the collector's, are not.
 type Thread struct {
@@ -15,10 +20,14 @@ type threads struct {
 	first, next         Field
 	list, length, array Field
 	osThread, tid       Field
+	// count is their number, and object leads to a thread's java.lang.Thread.
+	count, object Field
 }
 
 func findThreads(need *Needs) threads {
 	l := threads{osThread: need.Field("JavaThread::_osthread"), tid: need.Field("OSThread::_thread_id")}
+	l.count = need.Tables.Field("Threads::_number_of_threads")
+	l.object = need.Field("JavaThread::_threadObj")
 	l.first = need.Tables.Field("Threads::_thread_list")
 	if l.first.Found {
 		l.next = need.Field("JavaThread::_next")
@@ -35,22 +44,39 @@ func (t *Tables) TID(read Read, thread uint64) int {
 	return int(int32(read.Get(read.Get(thread, t.threads.osThread), t.threads.tid)))
 }
 
+// Started reports whether the VM has begun to run Java, and still has a thread.
+// Its first thread is listed earlier, while the interpreter is still being
+// generated, but gets a Java object only by running Java.
+func (t *Tables) Started(read Read) bool {
+	switch count := read.Static(t.threads.count); {
+	case count == 0:
+		return false
+	case count > earlyThreads:
+		return true
+	}
+	addrs, _ := t.threads.addresses(read)
+	return slices.ContainsFunc(addrs, func(thread uint64) bool { return read.Get(thread, t.threads.object) != 0 })
+}
+
 // Threads lists the JavaThreads. whole is false if the list is broken, or kept changing.
 func (t *Tables) Threads(read Read) (list []Thread, whole bool) {
 	const attempts = 4
 	for i := 0; i < attempts && !whole; i++ {
 		var addrs []uint64
-		if t.threads.first.Found {
-			addrs, whole = t.threads.chained(read)
-		} else {
-			addrs, whole = t.threads.listed(read)
-		}
+		addrs, whole = t.threads.addresses(read)
 		list = list[:0]
 		for _, addr := range addrs {
 			list = append(list, Thread{Addr: addr, TID: t.TID(read, addr)})
 		}
 	}
 	return list, whole
+}
+
+func (l *threads) addresses(read Read) (addrs []uint64, whole bool) {
+	if l.first.Found {
+		return l.chained(read)
+	}
+	return l.listed(read)
 }
 
 func (l *threads) chained(read Read) (addrs []uint64, whole bool) {
