@@ -9,9 +9,10 @@ func (c *cursor) byGuide(caller *frame) (end stack.End, claimed bool) {
 	if c.guide == nil {
 		return onward, false
 	}
-	// A copy is handed out, so that only a walk with a guide pays for its escape to the heap.
-	regs := c.regs
-	switch c.guide(&regs, c.exact, c.mem) {
+	// The walker lends the copy, which would otherwise escape to the heap for each frame.
+	regs := &c.guided
+	*regs = c.regs
+	switch c.guide(regs, c.exact, c.mem) {
 	case NotMine:
 		return onward, false
 	case Outermost:
@@ -25,7 +26,7 @@ func (c *cursor) byGuide(caller *frame) (end stack.End, claimed bool) {
 	if !havePC || !haveSP {
 		return stack.MissingRegister, true
 	}
-	*caller = frame{regs: regs, foundBy: stack.ByRuntime, descended: sp < c.floor}
+	*caller = frame{regs: *regs, foundBy: stack.ByRuntime, descended: sp < c.floor}
 	c.setPC(caller, pc)
 	return onward, true
 }

@@ -111,6 +111,8 @@ type Walker struct {
 	reader  machine.Reader
 	options Options
 	sites   map[siteKey]*site
+	// guided is scratch space for the registers that a Guide gets.
+	guided arch.Regs
 }
 
 // New returns a Walker. Make another once the code has changed.

@@ -1,6 +1,8 @@
 package trace
 
 import (
+	"slices"
+
 	"gostack/stack"
 	"gostack/walk"
 )
@@ -46,8 +48,13 @@ func placeCalls(places []Place, steps []walk.Step, calls []Call) (beyond []Call)
 		}
 		at = holder
 		// Calls are left out with the native frames that run them.
-		if places[at].Omitted == 0 {
-			places[at].Calls = append(places[at].Calls, calls[placed:i+1]...)
+		switch place := &places[at]; {
+		case place.Omitted > 0:
+		case place.Calls == nil:
+			// Most stacks are known already, and need no copy.
+			place.Calls = slices.Clip(calls[placed : i+1])
+		default:
+			place.Calls = append(place.Calls, calls[placed:i+1]...)
 		}
 		placed = i + 1
 	}

@@ -37,6 +37,7 @@ func (t *Table) Share(found *Walk, locate func(*Place)) *Trace {
 	fresh := &Trace{Places: slices.Clone(t.places), End: found.End}
 	for i := range found.Steps {
 		place := &fresh.Places[i]
+		place.Calls = slices.Clone(place.Calls)
 		locate(place)
 		fresh.addModule(place.Module)
 	}

@@ -83,6 +83,8 @@ type Thread struct {
 	// seen has only the place until observed is set.
 	seen     observation
 	observed bool
+	// name is "" unless it could be read with seen.
+	name string
 
 	frames func() []Frame
 	trace  *trace.Trace
@@ -158,9 +160,12 @@ func (r *Reader) Hold(held *source.Thread, addr uint64, fields []byte) *Thread {
 	if r.observes.Load() {
 		v := r.heap.Look()
 		defer v.Forget()
-		if seen := r.observe(v, addr, t.seen.place); v.Steady() {
+		seen := r.observe(v, addr, t.seen.place)
+		name := nameOf(v, v.Held(addr, r.layout.object))
+		if v.Steady() {
 			t.seen = seen
 			t.observed = true
+			t.name = name
 		}
 	}
 	return t
@@ -174,18 +179,11 @@ func (r *Reader) Finish(t *Thread, walked *trace.Trace, frames func() []Frame) r
 	if r.round.Repeated {
 		return runtimes.Thread{Name: r.RecentName(t.tid, func() uint64 { return t.addr })}
 	}
-	var result runtimes.Thread
-	var now observation
-	steady := r.settle(func(v *heap.View) {
-		result.Name = r.readName(v, t.addr)
-		if !t.observed {
-			now = r.observe(v, t.addr, r.layout.placeOf(v, t.addr))
-		}
-	})
-	if !t.observed && steady && now.place == t.seen.place {
-		t.seen = now
-		t.observed = true
+	// Reading a name here also finds the class of threads.
+	if t.name == "" || r.classes.thread == nil {
+		r.observeLate(t)
 	}
+	result := runtimes.Thread{Name: t.name}
 	if t.observed {
 		result.State = t.seen.status.state()
 		result.Virtual = t.seen.carried()
@@ -194,6 +192,21 @@ func (r *Reader) Finish(t *Thread, walked *trace.Trace, frames func() []Frame) r
 	const attempts = 3
 	result.Again = t.running && t.seen.pending != 0 && t.attempt < attempts
 	return result
+}
+
+// observeLate reads what Hold could not. A wait counts only if the thread is still in it.
+func (r *Reader) observeLate(t *Thread) {
+	var now observation
+	steady := r.settle(func(v *heap.View) {
+		t.name = r.readName(v, t.addr)
+		if !t.observed {
+			now = r.observe(v, t.addr, r.layout.placeOf(v, t.addr))
+		}
+	})
+	if !t.observed && steady && now.place == t.seen.place {
+		t.seen = now
+		t.observed = true
+	}
 }
 
 // Notice is told of the stack of a thread that is not Java's.
