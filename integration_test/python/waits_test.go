@@ -109,6 +109,16 @@ func TestDeadlocksGetTheirVerdicts(t *testing.T) {
 	})
 }
 
+func TestALockThatWasReleasedInsideItsWithStatementHasNoHolder(t *testing.T) {
+	tb.EachPython(t, func(t *testing.T, python string) {
+		pid := startDeadlock(t, python, "lent")
+		awaitCalm(t, pid, 0)
+		if text := tb.Run(t, "--no-lines", pid).OK(t); !strings.Contains(text, "waits for Lock first\n") || strings.Contains(text, "eadlock:") {
+			t.Error(text)
+		}
+	})
+}
+
 func TestTheGILInACycleWithAMutexIsADeadlock(t *testing.T) {
 	tb.EachPython(t, func(t *testing.T, python string) {
 		if strings.HasSuffix(t.Name(), "t") {

@@ -43,6 +43,25 @@ def twice():
             pass
 
 
+def lent():
+    """No deadlock: the main thread has let go inside its with statement, and another has the lock now."""
+    global first
+    first = threading.Lock()
+    taken = threading.Event()
+
+    def borrow():
+        first.acquire()
+        taken.set()
+        os.read(never, 1)
+
+    with first:
+        first.release()
+        threading.Thread(target=borrow).start()
+        taken.wait()
+        ready()
+        first.acquire()
+
+
 def at_exit():
     """The interpreter joins a thread that needs a lock which the main thread has kept."""
     global first

@@ -63,7 +63,11 @@ func (m *memory) heldLocks(frames []frame, file string) []uint64 {
 		if f.in(file, "wait") {
 			released = append(released, m.attribute(m.self(f.addr), "_lock"))
 		}
-		for _, manager := range m.managers(f) {
+		managers := m.managers(f)
+		if len(managers) > 0 && m.mayHaveReleased(frames[:i+1]) {
+			continue
+		}
+		for _, manager := range managers {
 			if m.className(manager) == "Condition" {
 				manager = m.attribute(manager, "_lock")
 			}
@@ -71,4 +75,24 @@ func (m *memory) heldLocks(frames []frame, file string) []uint64 {
 		}
 	}
 	return slices.DeleteFunc(held, func(lock uint64) bool { return slices.Contains(released, lock) })
+}
+
+// mayHaveReleased reports whether the last of some frames may have let go of a
+// lock inside its with statement: its code mentions release, or that of a
+// function of the same file which it has called.
+func (m *memory) mayHaveReleased(frames []frame) bool {
+	file := frames[len(frames)-1].code.file
+	// A recursion may have thousands of frames, each with a with statement.
+	const nearest = 16
+	for _, f := range frames[max(len(frames)-nearest, 0):] {
+		if f.code.file != file {
+			continue
+		}
+		for name := range m.items(m.pointer(m.codeObject(f.addr), codeNames)) {
+			if m.isText(name, "release") {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -66,6 +66,7 @@ var fields = []field{
 	{"codeCopies", since{14: "TOLD(code_object.co_tlbc)"}},
 	{"codeFirstTraceable", since{11: "AT(PyCodeObject, _co_firsttraceable)"}},
 	{"codeHandlers", since{11: "AT(PyCodeObject, co_exceptiontable)"}},
+	{"codeNames", since{8: "AT(PyCodeObject, co_names)"}},
 	{"codeLocalCount", since{11: "AT(PyCodeObject, co_nlocalsplus)"}},
 	{"codeStackSize", since{8: "AT(PyCodeObject, co_stacksize)"}},
 
