@@ -15,9 +15,9 @@ import (
 type Placement struct {
 	// allowed is where we could run at the start, and current where we can now.
 	allowed, current unix.CPUSet
-	// wanted is allowed without the CPUs to avoid.
-	wanted unix.CPUSet
-	due    time.Time
+	// loads has the share of each CPU to avoid that the targets want.
+	loads map[int]float64
+	due   time.Time
 }
 
 // movePeriod is the least time between two moves.
@@ -27,28 +27,43 @@ const movePeriod = 20 * time.Millisecond
 func NewPlacement() *Placement {
 	var cpus unix.CPUSet
 	_ = unix.SchedGetaffinity(0, &cpus) // With none, we never move.
-	return &Placement{allowed: cpus, current: cpus, wanted: cpus}
+	return &Placement{allowed: cpus, current: cpus, loads: map[int]float64{}}
 }
 
 // Allowed returns the CPUs that we could use at the start.
 func (p *Placement) Allowed() unix.CPUSet { return p.allowed }
 
-// Avoid asks the next Settle to keep off a CPU.
-func (p *Placement) Avoid(cpu int) { p.wanted.Clear(cpu) }
+// Avoid asks the next Settle to keep off a CPU, of which a thread wants some share.
+func (p *Placement) Avoid(cpu int, share float64) { p.loads[cpu] += share }
 
 // Settle moves our threads off the CPUs that Avoid has named since the last call.
 func (p *Placement) Settle() {
-	if p.wanted.Count() == 0 {
-		p.wanted = p.allowed
-	}
-	if p.wanted != p.current && time.Now().After(p.due) {
+	if wanted := p.choose(); wanted != p.current && time.Now().After(p.due) {
 		for _, tid := range ownThreads() {
-			_ = unix.SchedSetaffinity(tid, &p.wanted) // The thread may have ended.
+			_ = unix.SchedSetaffinity(tid, &wanted) // The thread may have ended.
 		}
-		p.current = p.wanted
+		p.current = wanted
 		p.due = time.Now().Add(movePeriod)
 	}
-	p.wanted = p.allowed
+	clear(p.loads)
+}
+
+// choose returns the CPUs that the targets leave alone, or else those that have
+// room beside them, or else all.
+func (p *Placement) choose() unix.CPUSet {
+	const roomy = 0.7
+	for _, most := range []float64{0, roomy} {
+		cpus := p.allowed
+		for cpu, load := range p.loads {
+			if load > most {
+				cpus.Clear(cpu)
+			}
+		}
+		if cpus.Count() > 0 {
+			return cpus
+		}
+	}
+	return p.allowed
 }
 
 func ownThreads() []int {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	"gostack/internal/procfs"
 	"gostack/internal/runtimes"
@@ -50,12 +51,11 @@ func (p *process) choose() ([]int, error) {
 	tids := []int{} // A nil list would mean all threads.
 	for _, t := range p.threads {
 		if t.hasNotRun() {
-			s.avoid(t)
 			continue
 		}
 		t.forgetSample()
 		// Most threads that have run are captured without a closer look.
-		if t.load < busyLoad && s.Mode == stack.Wall && s.session.Select == nil {
+		if !t.busy() && s.Mode == stack.Wall && s.session.Select == nil {
 			tids = append(tids, t.tid)
 			continue
 		}
@@ -78,31 +78,30 @@ func (p *process) choose() ([]int, error) {
 
 // avoid keeps us off a thread's CPU, if that is worth while.
 func (s *Poller) avoid(t *thread) {
-	if t.avoidable() {
-		s.placement.Avoid(t.cpu)
+	if cpu, visited := s.visits.lastCPU(t.tid); visited {
+		t.cpu = cpu
+	}
+	if t.busy() {
+		s.placement.Avoid(t.cpu, t.load+t.queued)
 	}
 }
 
 // wants reports whether a thread is to be captured, and plans any visit to it.
 func (s *Poller) wants(t *thread, stat *procfs.Stat) bool {
 	t.cpu = stat.CPU
-	s.avoid(t)
 	if s.session.Select != nil && !s.session.Select(t.tid, stat.Name) {
 		return false
 	}
 	if s.Mode == stack.CPU && t.onlyQueued() {
 		return false
 	}
-	if t.faults != 0 && stat.MinorFaults >= t.faults+manyFaults {
-		t.visits = visitsPerSign
-	}
-	t.faults = stat.MinorFaults
+	t.bias.countFaults(stat.MinorFaults, time.Duration(t.times.RunNS))
 
 	// Whether it runs is decided here. A visit only finds out where.
 	running := stat.State == 'R'
-	deservesVisit := running && t.visits > 0 && t.load >= busyLoad && s.session.Stop == source.StopEach
+	deservesVisit := running && t.bias.needsVisit() && t.busy() && s.session.Stop == source.StopEach
 	if deservesVisit && s.visits.plan(t.tid, stat.CPU) {
-		t.visits--
+		t.bias.countVisit()
 	}
 	return running || s.Mode == stack.Wall
 }
@@ -112,6 +111,7 @@ func (p *process) collect(ctx context.Context) {
 	s := p.poller
 	var sampled []*target.Thread
 	for _, t := range p.threads {
+		s.avoid(t)
 		captured := t.captured
 		t.captured = nil
 		if captured == nil {
@@ -124,8 +124,8 @@ func (p *process) collect(ctx context.Context) {
 		if !s.counts(captured) {
 			continue
 		}
-		if p.leftKernel(&captured.Thread) {
-			t.visits = visitsPerSign
+		if captured.Capture == stack.Stopped && captured.State == source.Running {
+			t.bias.countStop(p.leftKernel(&captured.Thread), t.queued)
 		}
 		t.sampled = true
 		t.standing = true

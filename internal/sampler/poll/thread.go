@@ -28,9 +28,8 @@ type thread struct {
 	ran time.Duration
 	// age is for how long it has been polled.
 	age time.Duration
-	// visits is how many more it is to get, and faults its count at the last look.
-	visits int
-	faults uint64
+	// bias says whether it needs visits.
+	bias bias
 	// cpu is where it ran at the last look.
 	cpu int
 
@@ -122,9 +121,4 @@ func (t *thread) onlyQueued() bool {
 	return t.queued > ourDoing*t.load && rand.Float64()*(t.load+t.queued) > t.load
 }
 
-// avoidable reports whether we should keep off the thread's CPU. For one that
-// never blocks and is visited anyway, that would only chase it about.
-func (t *thread) avoidable() bool {
-	const neverBlocks = 0.9
-	return t.load >= busyLoad && (t.visits == 0 || t.load+t.queued < neverBlocks)
-}
+func (t *thread) busy() bool { return t.load >= busyLoad }

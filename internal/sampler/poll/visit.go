@@ -21,11 +21,8 @@ import (
 // many short calls would nearly always be seen in one. So a tracer visits such
 // a thread: it moves to that thread's CPU and naps there. The timer that wakes
 // it preempts the thread at an arbitrary instruction, where it then stops.
-// That costs the thread a few times more, so one that only computes is spared.
+// That costs the thread a few times more, so one that mostly computes is spared.
 const (
-	// A thread is visited for visitsPerSign ticks after it was stopped at the
-	// end of a system call, or took manyFaults between two ticks.
-	visitsPerSign, manyFaults = 200, 10
 	// visitTime is about how long a visit takes, of which a tick has only so much.
 	visitTime = 500 * time.Microsecond
 	// Our arrival delays the thread, and so sets its phase. A nap lets it get
@@ -38,10 +35,11 @@ const (
 type visits struct {
 	allowed unix.CPUSet
 	mu      sync.Mutex
-	// cpus has the last CPU of each thread to visit, and room how many more fit.
-	cpus   map[int]int
-	room   int
-	period time.Duration
+	// cpus has the last known CPU of each thread to visit, and room how many more fit.
+	cpus    map[int]int
+	room    int
+	planned int
+	period  time.Duration
 	// away has the tracers that are on a visit, by their own thread id.
 	away map[int]*visit
 	// taken has how long a visit kept each thread from its CPU.
@@ -55,6 +53,8 @@ type visits struct {
 type visit struct {
 	home  unix.CPUSet
 	woken time.Time
+	// left is set once the tracer is off the thread's CPU.
+	left bool
 }
 
 func (v *visits) begin(period time.Duration) {
@@ -67,6 +67,7 @@ func (v *visits) begin(period time.Duration) {
 	clear(v.away) // A tracer that was spent never came home.
 	v.period = period
 	v.room = int(period / visitTime)
+	v.planned = 0
 	v.pause = 0
 	v.longest = 0
 	// While most naps end late there are no visits. The share decays, so that they are tried again.
@@ -83,6 +84,7 @@ func (v *visits) plan(tid, cpu int) bool {
 	}
 	v.cpus[tid] = cpu
 	v.room--
+	v.planned++
 	return true
 }
 
@@ -92,7 +94,7 @@ func (v *visits) pauses() (totalUS, longestUS int64) {
 
 // arrive runs on a tracer's own OS thread, just before it stops a thread.
 func (v *visits) arrive(tasks procfs.Dir, tid int) {
-	cpu, planned := v.cpus[tid]
+	cpu, planned := v.lastCPU(tid)
 	if !planned {
 		return
 	}
@@ -112,6 +114,17 @@ func (v *visits) arrive(tasks procfs.Dir, tid int) {
 		}
 		cpu = stat.CPU
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.cpus[tid] = cpu
+}
+
+// lastCPU returns where a thread is, or was found, if this tick has a visit to it.
+func (v *visits) lastCPU(tid int) (cpu int, planned bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	cpu, planned = v.cpus[tid]
+	return cpu, planned
 }
 
 // depart returns the calling thread's visit, and starts one if there is none.
@@ -129,7 +142,7 @@ func (v *visits) depart() *visit {
 }
 
 func (v *visits) nap(trip *visit) {
-	length := shortestNap + rand.N(min(v.period/time.Duration(3*len(v.cpus)), longestNap))
+	length := shortestNap + rand.N(min(v.period/time.Duration(3*v.planned), longestNap))
 	start := time.Now()
 	nap(length)
 	trip.woken = time.Now()
@@ -141,23 +154,43 @@ func (v *visits) nap(trip *visit) {
 	}
 }
 
-// leave ends any visit of the calling tracer. It does so while the thread is
-// still held, so that another CPU can take us once the thread has its own back.
-func (v *visits) leave(t *source.Thread) {
-	self := unix.Gettid()
+// trip returns the visit that the calling tracer is on, or nil.
+func (v *visits) trip() *visit {
 	v.mu.Lock()
-	trip := v.away[self]
-	delete(v.away, self)
-	v.mu.Unlock()
-	if trip == nil {
+	defer v.mu.Unlock()
+	return v.away[unix.Gettid()]
+}
+
+// leave takes the calling tracer off the CPU that it is visiting, if any, so
+// that the thread has that back as soon as it is let go. Home will not do: our
+// arrival may have driven the thread there.
+func (v *visits) leave(t *source.Thread) {
+	trip := v.trip()
+	if trip == nil || trip.left {
 		return
 	}
-	_ = unix.SchedSetaffinity(0, &trip.home)
+	trip.left = true
+	cpu, _ := v.lastCPU(t.TID)
+	elsewhere := v.allowed
+	elsewhere.Clear(cpu)
+	_ = unix.SchedSetaffinity(0, &elsewhere) // It fails if there is no other CPU.
 	if t.Capture == stack.Stopped {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.taken[t.TID] = time.Since(trip.woken)
 	}
+}
+
+// comeHome ends any visit of the calling tracer.
+func (v *visits) comeHome() {
+	trip := v.trip()
+	if trip == nil {
+		return
+	}
+	_ = unix.SchedSetaffinity(0, &trip.home)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.away, unix.Gettid())
 }
 
 // count adds a capture's pause, which on a visit began when we woke.
@@ -191,6 +224,7 @@ func (v visitor) Capture(ctx context.Context, plan *source.Plan) error {
 	visiting.Visit = func(t *source.Thread) bool {
 		v.visits.leave(t)
 		v.visits.count(t)
+		defer v.visits.comeHome()
 		return plan.Visit(t)
 	}
 	visiting.Follow = func(t *source.Thread) {
@@ -204,9 +238,6 @@ func (v visitor) Capture(ctx context.Context, plan *source.Plan) error {
 
 // leftKernel reports whether a running thread stopped just after a system call.
 func (p *process) leftKernel(t *source.Thread) bool {
-	if t.Capture != stack.Stopped || t.State != source.Running {
-		return false
-	}
 	memory := p.image.Image().Memory
 	a := memory.Arch()
 	var code [4]byte
