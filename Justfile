@@ -39,7 +39,7 @@ fuzz time="30s":
 
 # Run the benchmarks that match a pattern, each beside its peer.
 bench pattern=".":
-    bash bench/awake.sh go test -run '^$' -bench '{{pattern}}' -benchtime 1x -timeout 2h ./bench
+    go test -run '^$' -bench '{{pattern}}' -benchtime 1x -timeout 2h ./bench
 
 # Build binaries and packages for all architectures in dist/.
 dist:
