@@ -2,6 +2,7 @@ package goroutine
 
 import (
 	"hash/maphash"
+	"slices"
 
 	"gostack/internal/format/decode"
 	"gostack/internal/source"
@@ -41,32 +42,30 @@ func (r *Runtime) ReadBatch(addrs []uint64) []Reading { return r.readBatch(addrs
 
 // readBatch calls readMore before it reads each g again, so that Steady covers what that has read.
 func (r *Runtime) readBatch(addrs []uint64, readMore func([]Reading)) []Reading {
-	structs := spansOf(addrs, r.g.size)
-	readings := make([]Reading, 0, len(addrs))
-	var stacks, again []source.Span
+	readings := make([]Reading, len(addrs))
+	for i, data := range r.readEach(spansOf(addrs, r.g.size)) {
+		readings[i] = Reading{G: r.parse(addrs[i], data), word: r.Arch.Word}
+	}
+	readings = slices.DeleteFunc(readings, func(found Reading) bool { return found.Dead() })
+	stacks := make([]source.Span, len(readings))
+	living := make([]uint64, len(readings))
 	labels := map[uint64]map[string]string{}
-	for i, data := range r.gather(structs) {
-		g := r.parse(addrs[i], data)
-		if g.Dead() {
-			continue
-		}
+	for i := range readings {
+		g := &readings[i].G
 		if _, read := labels[g.labelsAt]; !read {
 			labels[g.labelsAt] = r.readLabels(g.labelsAt)
 		}
 		g.Labels = labels[g.labelsAt]
-		var top source.Span
 		if g.Parked() {
-			top = source.Span{Start: g.sp, End: g.sp + min(g.bounds.End-g.sp, topOfStack)}
+			stacks[i] = source.Span{Start: g.sp, End: g.sp + min(g.bounds.End-g.sp, topOfStack)}
 		}
-		readings = append(readings, Reading{G: g, word: r.Arch.Word})
-		stacks = append(stacks, top)
-		again = append(again, structs[i])
+		living[i] = g.Addr
 	}
 	for i, data := range r.gather(stacks) {
 		readings[i].stack = data
 	}
 	readMore(readings)
-	for i, data := range r.gather(again) {
+	for i, data := range r.readEach(spansOf(living, r.g.size)) {
 		readings[i].Steady = readings[i].Parked() && maphash.Bytes(seed, data) == readings[i].sum
 	}
 	return readings

@@ -18,6 +18,7 @@ type Case struct {
 	Fires int64
 
 	sudog, elementType, timer uint64
+	timerDue                  int64
 }
 
 // sudogLayout describes runtime.sudog, which is a goroutine in one queue.
@@ -68,9 +69,12 @@ func (w *Waits) readCases(readings []Reading) {
 		}
 	}
 	for len(open) > 0 {
+		for i, data := range w.readEach(spansOf(sudogs, w.sudog.size)) {
+			sudogs[i] = w.addCase(open[i], sudogs[i], data)
+		}
 		kept := 0
-		for i, data := range w.gather(spansOf(sudogs, w.sudog.size)) {
-			if next := w.addCase(open[i], sudogs[i], data); next != 0 {
+		for i, next := range sudogs {
+			if next != 0 {
 				open[kept] = open[i]
 				sudogs[kept] = next
 				kept++

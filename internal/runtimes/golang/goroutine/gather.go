@@ -2,7 +2,9 @@ package goroutine
 
 import (
 	"cmp"
+	"iter"
 	"slices"
+	"sync"
 
 	"gostack/internal/format/decode"
 	"gostack/internal/source"
@@ -15,40 +17,63 @@ const (
 	maxRun = 128 << 10
 )
 
-// gather reads many small spans in few reads: goroutines and their stacks lie
-// close together. A span that cannot be read gives nil.
+// runBuffers spares each batch a buffer of its own, which would cost more than its reads.
+var runBuffers = sync.Pool{New: func() any { return new([maxRun]byte) }}
+
+// gather is readEach for results that must last. They are in the order of the spans.
 func (p *Program) gather(spans []source.Span) [][]byte {
-	order := make([]int32, len(spans))
 	var total uint64
-	for i, s := range spans {
-		order[i] = int32(i)
+	for _, s := range spans {
 		total += s.End - s.Start
 	}
-	slices.SortFunc(order, func(a, b int32) int { return cmp.Compare(spans[a].Start, spans[b].Start) })
 	results := make([][]byte, len(spans))
 	// All results share one allocation.
 	arena := make([]byte, 0, total)
-	var buffer []byte
-	for len(order) > 0 {
-		run, count := firstRun(spans, order)
-		size := int(run.End - run.Start)
-		buffer = slices.Grow(buffer[:0], size)[:size]
-		got := buffer[:p.Read(buffer, run.Start)]
-		for done, i := range order[:count] {
-			data := decode.Slice(got, spans[i].Start-run.Start, spans[i].End-spans[i].Start)
-			if data == nil && done > 0 {
-				// A hole ended the read, so the next run starts with this span.
-				count = done
-				break
-			}
-			if data != nil {
-				arena = append(arena, data...)
-				results[i] = slices.Clip(arena[len(arena)-len(data):])
-			}
+	for i, data := range p.readEach(spans) {
+		if data != nil {
+			arena = append(arena, data...)
+			results[i] = slices.Clip(arena[len(arena)-len(data):])
 		}
-		order = order[count:]
 	}
 	return results
+}
+
+// readEach reads many small spans in few reads: goroutines and their stacks lie
+// close together. In order of address, it yields the index of each span with its
+// bytes, which last only until the next. A span that cannot be read gives nil.
+func (p *Program) readEach(spans []source.Span) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		scratch := runBuffers.Get().(*[maxRun]byte) //nolint:errcheck // The pool has nothing else.
+		defer runBuffers.Put(scratch)
+		for order := byAddress(spans); len(order) > 0; {
+			run, count := firstRun(spans, order)
+			size := int(run.End - run.Start)
+			buffer := slices.Grow(scratch[:0], size)[:size]
+			got := buffer[:p.Read(buffer, run.Start)]
+			for done, i := range order[:count] {
+				data := decode.Slice(got, spans[i].Start-run.Start, spans[i].End-spans[i].Start)
+				if data == nil && done > 0 {
+					// A hole ended the read, so the next run starts with this span.
+					count = done
+					break
+				}
+				if !yield(int(i), data) {
+					return
+				}
+			}
+			order = order[count:]
+		}
+	}
+}
+
+// byAddress returns the indices of some spans, in order of address.
+func byAddress(spans []source.Span) []int32 {
+	order := make([]int32, len(spans))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(a, b int32) int { return cmp.Compare(spans[a].Start, spans[b].Start) })
+	return order
 }
 
 // firstRun returns the memory that one read should cover, and how many of the

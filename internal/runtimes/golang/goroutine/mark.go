@@ -30,7 +30,7 @@ func (r *Runtime) Marks(earlier []Mark) []Mark {
 		addrs[i] = earlier[i].Addr
 	}
 	marks := make([]Mark, len(earlier))
-	for i, data := range r.gather(spansOf(addrs, r.g.size)) {
+	for i, data := range r.readEach(spansOf(addrs, r.g.size)) {
 		if g := r.parse(addrs[i], data); !g.Dead() && g.ID == earlier[i].ID {
 			marks[i] = g.Mark()
 		}

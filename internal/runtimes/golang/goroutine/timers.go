@@ -49,15 +49,32 @@ func (w *Waits) readSleeps(readings []Reading) {
 			addrs = append(addrs, r.timer)
 		}
 	}
-	for i, data := range w.gather(spansOf(addrs, w.timer.size)) {
+	for i, data := range w.readEach(spansOf(addrs, w.timer.size)) {
 		sleepers[i].wakeAt = w.timer.dueAt(data)
+	}
+}
+
+// readChannelTimers reads the timer of each case whose channel has one.
+func (w *Waits) readChannelTimers(readings []Reading) {
+	var cases []*Case
+	var addrs []uint64
+	for i := range readings {
+		for j := range readings[i].cases {
+			if c := &readings[i].cases[j]; c.timer != 0 {
+				cases = append(cases, c)
+				addrs = append(addrs, c.timer)
+			}
+		}
+	}
+	for i, data := range w.readEach(spansOf(addrs, w.timer.size)) {
+		cases[i].timerDue = w.timer.dueAt(data)
 	}
 }
 
 // fires returns when a timer will send on a channel, or 0.
 func (w *Waits) fires(c *Case) int64 {
 	if c.timer != 0 {
-		return w.timer.dueAt(w.bytes(c.timer, w.timer.size))
+		return c.timerDue
 	}
 	// Before Go 1.23, and in a module that asks for those releases' timers, only the timer knows of the two.
 	return w.pendingTimers().byArgument[c.Channel]
@@ -85,7 +102,7 @@ func (w *Waits) pendingTimers() *timers {
 	w.timers = &timers{byArgument: make(map[uint64]int64, len(addrs)), startGoroutines: !found}
 	functions := map[uint64]bool{}
 	for batch := range slices.Chunk(addrs, BatchSize) {
-		for _, data := range w.gather(spansOf(batch, w.timer.size)) {
+		for _, data := range w.readEach(spansOf(batch, w.timer.size)) {
 			if due := w.timer.dueAt(data); due != 0 {
 				w.timers.byArgument[w.at(data, w.timer.argument)] = due
 				functions[w.at(data, w.timer.function)] = true

@@ -101,6 +101,7 @@ func (r *Runtime) OpenWaits() (*Waits, error) {
 func (w *Waits) ReadBatch(addrs []uint64) []Reading {
 	return w.readBatch(addrs, func(readings []Reading) {
 		w.readCases(readings)
+		w.readChannelTimers(readings)
 		w.readSleeps(readings)
 	})
 }

@@ -26,6 +26,7 @@ type Analyzer struct {
 	abi    abi
 
 	// These are all by address.
+	owners    map[uint64]owner
 	callees   map[uint64]callee
 	surveys   map[uint64]survey
 	releasers map[uint64]bool
@@ -39,7 +40,7 @@ type Analyzer struct {
 func New(reader machine.Reader, table *pclntab.Table, bias uint64) *Analyzer {
 	return &Analyzer{
 		reader: reader, table: table, bias: bias, abi: abiOf(reader.Arch),
-		callees: map[uint64]callee{}, surveys: map[uint64]survey{}, releasers: map[uint64]bool{},
+		owners: map[uint64]owner{}, callees: map[uint64]callee{}, surveys: map[uint64]survey{}, releasers: map[uint64]bool{},
 		functions: map[uint64]*function{}, positions: map[position]*facts{},
 	}
 }
@@ -157,8 +158,19 @@ func (a *Analyzer) isLockMethod(pc uint64) bool {
 
 // find returns the function at an address. The runtime uses none of these locks.
 func (a *Analyzer) find(pc uint64) (pclntab.Func, bool) {
-	fn, found := a.table.Find(pc - a.bias)
-	return fn, found && !strings.HasPrefix(fn.Name(), "runtime.")
+	o, known := a.owners[pc]
+	if !known {
+		o.fn, o.found = a.table.Find(pc - a.bias)
+		o.found = o.found && !strings.HasPrefix(o.fn.Name(), "runtime.")
+		a.owners[pc] = o
+	}
+	return o.fn, o.found
+}
+
+// An owner is what find returns.
+type owner struct {
+	fn    pclntab.Func
+	found bool
 }
 
 // release drops what a frame may have unlocked for its callers.
