@@ -124,7 +124,14 @@ func slowdownUnder(b *testing.B, target *tb.Program, args []string) float64 {
 // HTML page and to the output of "perf script", which is not yet a flame graph.
 // x-perf counts those seconds too, and x-perf-beyond only what comes on top.
 func BenchmarkEngineToFlameGraph(b *testing.B) {
-	target := startBusy(b, 1)
+	b.Run("small", func(b *testing.B) { timeToFlameGraph(b, startBusy(b, 1)) })
+	// This is a large program with DWARF, of which both show only the native frames.
+	b.Run("python", func(b *testing.B) {
+		timeToFlameGraph(b, tb.Start(b, tb.Python(b, "3.13"), tb.Fixture("python/busy.py"), "0"))
+	})
+}
+
+func timeToFlameGraph(b *testing.B, target *tb.Program) {
 	length := shortened(2 * time.Second)
 	dir := tb.TempDir(b)
 	data := filepath.Join(dir, "perf.data")

@@ -44,13 +44,22 @@ func BenchmarkNodeDump(b *testing.B) {
 }
 
 // BenchmarkNodeOverhead reports how much a profile at 99 Hz slows the
-// TypeScript compiler. It needs an idle CPU beside the compiler's.
+// TypeScript compiler. V8's helper threads keep half of a second CPU busy, so on
+// a machine with two only --single-threaded leaves one idle.
 func BenchmarkNodeOverhead(b *testing.B) {
 	eachNode(b, func(b *testing.B, node string) {
 		gostack := tb.Gostack(b)
-		target := tb.Start(b, node, tb.Fixture("node/transpile.js"), tb.TypeScript(b))
 		out := filepath.Join(tb.TempDir(b), "profile")
-		b.ReportMetric(100*slowdown(b, target, tb.Launch(b, exec.Command(gostack, "profile", "-f", "json", "-o", out, target.ID()))), "%slowdown")
+		for _, helpers := range []string{"--no-single-threaded", "--single-threaded"} {
+			b.Run(helpers[2:], func(b *testing.B) {
+				target := tb.Start(b, node, helpers, tb.Fixture("node/transpile.js"), tb.TypeScript(b))
+				profiler := tb.Launch(b, exec.Command(gostack, "profile", "-f", "json", "-o", out, target.ID()))
+				// Its collections make its speed uneven.
+				const pairs = 150
+				b.ReportMetric(100*slowdown(b, target, profiler, pairs), "%slowdown")
+				b.ReportMetric(0, "ns/op")
+			})
+		}
 	})
 }
 

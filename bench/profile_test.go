@@ -34,8 +34,8 @@ func spinRate(b *testing.B, crowd *tb.Program, length time.Duration) float64 {
 // slowdown returns how much a profiler slows crowd's busy thread. A machine's
 // speed drifts by more than that within seconds, so the profiler is suspended
 // and resumed at short intervals, and this is the median of the pairs.
-func slowdown(b *testing.B, crowd, profiler *tb.Program) float64 {
-	const pairs, spell = 25, 200 * time.Millisecond
+func slowdown(b *testing.B, crowd, profiler *tb.Program, pairs int) float64 {
+	const spell = 200 * time.Millisecond
 	rateAfter := func(signal syscall.Signal) float64 {
 		tb.Check(b, profiler.Cmd.Process.Signal(signal))
 		time.Sleep(spell / 10)
@@ -63,7 +63,7 @@ func BenchmarkProfileOverhead(b *testing.B) {
 			tb.AwaitAsleep(b, crowd.PID, 1)
 			args := []string{"profile", "--engine", "ptrace", "--mode", mode, "-f", "json", crowd.ID()}
 			for b.Loop() {
-				b.ReportMetric(100*slowdown(b, crowd, tb.Launch(b, exec.Command(gostack, args...))), "%slowdown")
+				b.ReportMetric(100*slowdown(b, crowd, tb.Launch(b, exec.Command(gostack, args...)), 50), "%slowdown")
 				cmd := exec.Command(gostack, append(args, "--duration", "8")...)
 				text := tb.Finish(b, cmd).OK(b)
 				var last stack.Record

@@ -22,27 +22,34 @@ func pythonCrowd(b *testing.B, version string) *tb.Program {
 // besidePySpy has a stripped interpreter and one with DWARF, both of which py-spy can read.
 var besidePySpy = []string{tb.SystemPython, "3.13"}
 
-// BenchmarkPythonDump times dumps beside py-spy's with native frames.
+// BenchmarkPythonDump times dumps beside py-spy's with native frames. Only
+// gostack reads libc's debug file, so each is timed without that too.
 func BenchmarkPythonDump(b *testing.B) {
 	for _, version := range besidePySpy {
-		b.Run(version, func(b *testing.B) {
-			crowd := pythonCrowd(b, version)
-			tb.WantText(b, tb.Run(b, "--no-lines", crowd.ID()).OK(b), "in work (python) at ")
-			ours := command(tb.Gostack(b), crowd.ID())
-			noLines := command(tb.Gostack(b), "--no-lines", crowd.ID())
-			peer := command(fromConda(b, "py-spy", "py-spy"), "dump", "--native", "--pid", crowd.ID())
-			for range 21 {
-				for _, r := range []*runner{ours, noLines, peer} {
-					tb.AwaitAsleep(b, crowd.PID, 1)
-					r.run(b)
-				}
-			}
-			b.ReportMetric(0, "ns/op")
-			compare(b, ours, peer, "py-spy")
-			b.ReportMetric(noLines.milliseconds(), "no-lines-ms")
-			b.ReportMetric(peer.milliseconds()/noLines.milliseconds(), "no-lines-x-py-spy")
+		b.Run(version, func(b *testing.B) { timePythonDumps(b, version) })
+		b.Run(version+"-bare-libc", func(b *testing.B) {
+			b.Setenv("LD_LIBRARY_PATH", tb.DisguisedLibc(b))
+			timePythonDumps(b, version)
 		})
 	}
+}
+
+func timePythonDumps(b *testing.B, version string) {
+	crowd := pythonCrowd(b, version)
+	tb.WantText(b, tb.Run(b, "--no-lines", crowd.ID()).OK(b), "in work (python) at ")
+	ours := command(tb.Gostack(b), crowd.ID())
+	noLines := command(tb.Gostack(b), "--no-lines", crowd.ID())
+	peer := command(fromConda(b, "py-spy", "py-spy"), "dump", "--native", "--pid", crowd.ID())
+	for range 21 {
+		for _, r := range []*runner{ours, noLines, peer} {
+			tb.AwaitAsleep(b, crowd.PID, 1)
+			r.run(b)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	compare(b, ours, peer, "py-spy")
+	b.ReportMetric(noLines.milliseconds(), "no-lines-ms")
+	b.ReportMetric(peer.milliseconds()/noLines.milliseconds(), "no-lines-x-py-spy")
 }
 
 // BenchmarkPythonOverhead reports how much a profile at 99 Hz slows the busy
@@ -51,7 +58,7 @@ func BenchmarkPythonOverhead(b *testing.B) {
 	gostack, peer := tb.Gostack(b), fromConda(b, "py-spy", "py-spy")
 	crowd := pythonCrowd(b, tb.SystemPython)
 	out := filepath.Join(tb.TempDir(b), "profile")
-	b.ReportMetric(100*slowdown(b, crowd, tb.Launch(b, exec.Command(gostack, "profile", "-f", "json", "-o", out, crowd.ID()))), "%slowdown")
+	b.ReportMetric(100*slowdown(b, crowd, tb.Launch(b, exec.Command(gostack, "profile", "-f", "json", "-o", out, crowd.ID())), 50), "%slowdown")
 
 	// py-spy cannot be suspended without leaving its target stopped, so it gets one spell of each kind.
 	const spell = 3 * time.Second

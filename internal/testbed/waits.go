@@ -19,20 +19,28 @@ import (
 )
 
 var (
-	hideOnce sync.Once
-	errHide  error
+	disguiseOnce sync.Once
+	errDisguise  error
 )
 
-// HideLibcDebugFile makes the programs that start from now on use a copy of
-// libc with another build id. No debug file matches that, as on a production host.
+// HideLibcDebugFile makes all programs that start from now on use DisguisedLibc.
 func HideLibcDebugFile(t testing.TB) {
 	t.Helper()
-	libc := strings.TrimSpace(Output(t, "gcc", "-print-file-name=libc.so.6"))
-	hideOnce.Do(func() { errHide = useDisguised(libc) })
-	Check(t, errHide)
+	Check(t, os.Setenv("LD_LIBRARY_PATH", DisguisedLibc(t)))
 }
 
-func useDisguised(library string) error {
+// DisguisedLibc returns a directory that has a copy of libc with another build
+// id. No debug file matches that, as on a production host.
+func DisguisedLibc(t testing.TB) string {
+	t.Helper()
+	libc := strings.TrimSpace(Output(t, "gcc", "-print-file-name=libc.so.6"))
+	dir := filepath.Join(Dir, "libc")
+	disguiseOnce.Do(func() { errDisguise = disguise(libc, dir) })
+	Check(t, errDisguise)
+	return dir
+}
+
+func disguise(library, dir string) error {
 	data, err := os.ReadFile(library)
 	if err != nil {
 		return err
@@ -44,14 +52,10 @@ func useDisguised(library string) error {
 	if note := file.Section(".note.gnu.build-id"); note != nil {
 		data[note.Offset+note.Size-1] ^= 0xff
 	}
-	dir := filepath.Join(Dir, "libc")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(dir, filepath.Base(library)), data, 0o755); err != nil {
-		return err
-	}
-	return os.Setenv("LD_LIBRARY_PATH", dir)
+	return os.WriteFile(filepath.Join(dir, filepath.Base(library)), data, 0o755)
 }
 
 // WantNoVerdict checks that a dump accuses nobody, nor shows a thread as the
