@@ -81,8 +81,8 @@ func (s shares) hottest(n int) []string {
 	return names[:min(n, len(names))]
 }
 
-// sharesOfV8 reads a .cpuprofile. What has no script counts for its caller.
-func sharesOfV8(b *testing.B, path string) shares {
+// addV8s reads a .cpuprofile. What has no script counts for its caller.
+func (s shares) addV8s(b *testing.B, path string) {
 	b.Helper()
 	var profile struct {
 		Nodes []struct {
@@ -114,27 +114,24 @@ func sharesOfV8(b *testing.B, path string) shares {
 			names[child] = name
 		}
 	}
-	found := shares{}
 	for i, id := range profile.Samples {
-		found[names[id]] += profile.TimeDeltas[i]
+		s[names[id]] += profile.TimeDeltas[i]
 	}
-	return found
 }
 
-// ourShares counts as V8 does, and also returns how many samples are complete.
-func ourShares(b *testing.B, profile string) (found shares, complete float64) {
+// addOurs counts as V8 does, and returns how many samples are complete.
+func (s shares) addOurs(b *testing.B, profile string) (complete float64) {
 	b.Helper()
-	found = shares{}
-	for _, s := range tb.SampledStacks(b, profile) {
-		calls := tb.JavaScript(s.Frames)
-		natives := strings.Join(tb.Functions(s.Frames), "\n")
-		otherThread := len(calls) == 0 && s.End == stack.Complete && !strings.Contains(natives, "node::Start\n")
+	for _, sampled := range tb.SampledStacks(b, profile) {
+		calls := tb.JavaScript(sampled.Frames)
+		natives := strings.Join(tb.Functions(sampled.Frames), "\n")
+		otherThread := len(calls) == 0 && sampled.End == stack.Complete && !strings.Contains(natives, "node::Start\n")
 		// V8's profile cannot have the time that it takes to start and to write that profile.
 		if otherThread || strings.Contains(natives, "node::profiler::") {
 			continue
 		}
-		if s.End == stack.Complete && !strings.Contains(natives, "<unknown>") {
-			complete += float64(s.Periods)
+		if sampled.End == stack.Complete && !strings.Contains(natives, "<unknown>") {
+			complete += float64(sampled.Periods)
 		}
 		var name string
 		switch i := slices.IndexFunc(calls, func(f stack.Frame) bool { return f.File != "" }); {
@@ -143,22 +140,26 @@ func ourShares(b *testing.B, profile string) (found shares, complete float64) {
 		case i >= 0:
 			name = fmt.Sprint(calls[i].Function, ":", calls[i].StartLine)
 		}
-		found[name] += float64(s.Periods)
+		s[name] += float64(sampled.Periods)
 	}
-	return found, complete
+	return complete
 }
 
-// BenchmarkNodeProfile profiles one run of the TypeScript compiler with both
-// gostack and V8's own profiler. It reports the largest difference in the share
-// of a function that either has among its ten hottest.
+// BenchmarkNodeProfile profiles five runs of the TypeScript compiler with both
+// gostack and V8's own profiler, since one gives only some 600 samples. It reports
+// the largest difference in the share of a function that either has among its ten hottest.
 func BenchmarkNodeProfile(b *testing.B) {
 	eachNode(b, func(b *testing.B, node string) {
 		lib, dir := tb.TypeScript(b), tb.TempDir(b)
-		profile := tb.Run(b, "profile", "--no-lines", "--rate", "997", "-f", "json", "--engine", "ptrace", "--",
-			node, "--cpu-prof", "--cpu-prof-dir", dir, "--cpu-prof-name", "v8",
-			filepath.Join(lib, "tsc.js"), "--noEmit", "--target", "esnext", "--lib", "esnext,dom", filepath.Join(lib, "typescript.d.ts")).OK(b)
-		theirs := sharesOfV8(b, filepath.Join(dir, "v8"))
-		ours, complete := ourShares(b, profile)
+		ours, theirs := shares{}, shares{}
+		var complete float64
+		for range 5 {
+			profile := tb.Run(b, "profile", "--no-lines", "--rate", "997", "-f", "json", "--engine", "ptrace", "--",
+				node, "--cpu-prof", "--cpu-prof-dir", dir, "--cpu-prof-name", "v8",
+				filepath.Join(lib, "tsc.js"), "--noEmit", "--target", "esnext", "--lib", "esnext,dom", filepath.Join(lib, "typescript.d.ts")).OK(b)
+			theirs.addV8s(b, filepath.Join(dir, "v8"))
+			complete += ours.addOurs(b, profile)
+		}
 		var worst float64
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(ours.hottest(10), theirs.hottest(10)...)))) {
 			our, their := 100*ours[name]/ours.total(), 100*theirs[name]/theirs.total()

@@ -103,9 +103,14 @@ func BenchmarkProfileShares(b *testing.B) {
 	for _, c := range [][2]string{{"compute", "20"}, {"syscalls", "1000"}, {"syscalls", "20"}, {"syscalls", "4"}} {
 		b.Run(c[0]+"-"+c[1]+"us", func(b *testing.B) {
 			split := tb.Start(b, tb.Compile(b, "gcc", "split.c", "-O2", "-g"), c[0], c[1])
-			reportShare(b, split, "cpu", ";minor")
+			reportShare(b, split, "cpu", "400", ";minor")
 		})
 	}
+	// At this rate ptrace misses ticks, most of them after a deep stack.
+	b.Run("deep-1000us", func(b *testing.B) {
+		split := tb.Start(b, tb.Compile(b, "gcc", "split.c", "-O2", "-g"), "deep", "1000")
+		reportShare(b, split, "cpu", "10000", ";descend")
+	})
 }
 
 // BenchmarkProfileBursts reports how often a thread that runs in short bursts
@@ -115,7 +120,7 @@ func BenchmarkProfileBursts(b *testing.B) {
 		b.Run(c[0]+"us", func(b *testing.B) {
 			path, _ := tb.Compile(b, "gcc", "bursts.c", "-O2", "-g"), tb.Gostack(b)
 			bursts, start := tb.Start(b, path, c[0], c[1]), time.Now()
-			reportShare(b, bursts, "wall", ";burst;")
+			reportShare(b, bursts, "wall", "400", ";burst;")
 			times := procfs.ParseSchedstat([]byte(procfs.Root.Text(procfs.Path(bursts.PID, "schedstat"))))
 			b.ReportMetric(100*float64(times.RunNS)/float64(time.Since(start)), "%cpu")
 		})
@@ -123,10 +128,10 @@ func BenchmarkProfileBursts(b *testing.B) {
 }
 
 // reportShare has a figure for each engine.
-func reportShare(b *testing.B, p *tb.Program, mode, frame string) {
+func reportShare(b *testing.B, p *tb.Program, mode, rate, frame string) {
 	for b.Loop() {
 		for _, engine := range []string{"ptrace", "perf"} {
-			folded := tb.Run(b, "profile", "--engine", engine, "--mode", mode, "--rate", "400", "--duration", "5", "-f", "folded", p.ID()).OK(b)
+			folded := tb.Run(b, "profile", "--engine", engine, "--mode", mode, "--rate", rate, "--duration", "5", "-f", "folded", p.ID()).OK(b)
 			all, part := sumFolded(b, folded, frame)
 			b.ReportMetric(100*part/all, "%share-"+engine)
 		}

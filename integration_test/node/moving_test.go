@@ -2,6 +2,7 @@ package node_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -108,4 +109,31 @@ func TestFormatsThatAddUpTellAnonymousFunctionsApart(t *testing.T) {
 	p, _ := startCalls(t, tb.NodeOf(t, tb.OldestNode), nil, "turbofan")
 	folded := tb.Run(t, "profile", "--no-lines", "--duration", "100ms", "--format", "folded", p.ID()).OK(t)
 	tb.WantText(t, folded, ";<anonymous> calls.js:94;", ";each;forEach [builtin];visit;")
+}
+
+// The stack still has return addresses from the frame that is being replaced.
+func TestAStackInTheDeoptimiserEndsThere(t *testing.T) {
+	tb.EachNode(t, func(t *testing.T, node string) {
+		unread, output, err := os.Pipe()
+		tb.Check(t, err)
+		defer unread.Close()
+		defer output.Close()
+		cmd := exec.Command("sh", "-c", `exec "$@" >&3`, "sh", node, "--trace-deopt-verbose", "--allow-natives-syntax", tb.Fixture("node/deopts.js"))
+		cmd.ExtraFiles = []*os.File{output}
+		p := tb.Launch(t, cmd)
+		var main *stack.Thread
+		tb.Eventually(t, "its output is full", func() bool {
+			main = mainThread(tb.Dump(t, "--no-lines", p.ID()))
+			return main.Wait != nil && main.Wait.Kind == stack.WaitPipeRoom
+		})
+		names := tb.Functions(main.Frames)
+		// A little of the trace is printed outside, where the stack is whole.
+		inside := slices.Contains(names, "v8::internal::Deoptimizer::DoComputeOutputFrames")
+		if inside && (main.End != stack.NoUnwindInfo || !strings.HasPrefix(names[len(names)-1], "Builtins_DeoptimizationEntry")) {
+			t.Fatalf("it ends %s with %q", main.End, names)
+		}
+		if !inside {
+			tb.WantWhole(t, main, "round")
+		}
+	})
 }

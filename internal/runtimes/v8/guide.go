@@ -1,6 +1,8 @@
 package v8
 
 import (
+	"strings"
+
 	"gostack/internal/arch"
 	"gostack/walk"
 )
@@ -25,7 +27,11 @@ func (e *engine) guide(regs *arch.Regs, exact bool, mem walk.Memory) walk.Crossi
 	if fp >= sp && e.returnBy(regs, mem, fp+word, previous) {
 		return walk.CallerFrame
 	}
-	// Other code may lack a table too, such as OpenSSL's assembly.
+	// The deoptimiser has taken its frame apart, and a search of the stack would
+	// take long and find nothing. Other code may lack a table too, such as OpenSSL's assembly.
+	if name, _, _ := e.process.Space().Function(lookup(pc, exact)); strings.HasPrefix(name, "Builtins_") {
+		return walk.Lost
+	}
 	return walk.NotMine
 }
 

@@ -21,8 +21,9 @@ type clock struct {
 	next, slots int64
 	// covered counts the slots that ticks have stood for.
 	covered int64
-	// due is the moment of the next tick.
-	due time.Duration
+	// due is the moment of the next tick, which starts with the weight and the missed ticks of owed.
+	due  time.Duration
+	owed stack.Tick
 }
 
 func newClock(start time.Time, period, duration time.Duration) *clock {
@@ -69,10 +70,8 @@ func (c *clock) miss(ticks int64, instead *stack.Tick, most time.Duration) {
 	if ticks <= 0 {
 		return
 	}
-	weight := min(ticks, int64(most/c.period))
 	instead.Missed += ticks
-	instead.Weight += weight
-	c.covered += weight
+	instead.Weight += min(ticks, int64(most/c.period))
 	c.advance(ticks)
 }
 
@@ -88,25 +87,44 @@ func (c *clock) wait(ctx context.Context, idle func() bool) (stack.Tick, bool) {
 	}
 	now := time.Since(c.start)
 	late := now - c.due
-	tick := stack.Tick{AtUS: now.Microseconds(), Weight: 1}
-	c.covered++
+	tick := stack.Tick{AtUS: now.Microseconds(), Weight: 1 + c.owed.Weight, Missed: c.owed.Missed}
+	c.owed = stack.Tick{}
 	c.advance(1)
 	c.miss(int64(late/c.period), &tick, maxGap)
+	c.covered += tick.Weight
 	return tick, true
 }
 
 // starvedPause is a pause so long that the thread must have waited for a CPU.
 const starvedPause = time.Millisecond
 
-// finish makes a slow tick stand for those that it kept from being taken. A
-// thread that it waited for was where it was found all that time, and a tick
-// made up at once would see only what threads do on getting a CPU back.
+// finish gives up on the ticks that a slow one kept from being taken, and lets
+// it stand for some of them. The next tick stands for the rest.
 func (c *clock) finish(tick *stack.Tick) {
 	late := time.Since(c.start) - c.due
-	c.miss(int64(late/c.period), tick, maxTick)
-	if tick.LongestPauseUS > starvedPause.Microseconds() && time.Since(c.start) > c.due {
-		c.miss(1, tick, maxTick)
+	missed := int64(late / c.period)
+	// A tick made up at once would see only what threads do on getting a CPU back.
+	if tick.LongestPauseUS > starvedPause.Microseconds() && late > 0 {
+		missed++
 	}
+	own := missed
+	if c.next+missed < c.slots {
+		own = ownShare(missed, int64(time.Duration(tick.PauseUS)*time.Microsecond/c.period))
+	}
+	before := tick.Weight
+	c.miss(own, tick, maxTick)
+	c.covered += tick.Weight - before
+	c.miss(missed-own, &c.owed, maxTick)
+}
+
+// ownShare returns how many of the periods that a tick has missed are its own. In
+// those of its pauses, a thread was where it was found. In the others it ran on, and
+// was as likely to be where the next tick finds it. To keep those too would favour
+// the stacks that take us long to read.
+func ownShare(missed, paused int64) int64 {
+	paused = min(paused, missed)
+	const ticks = 2
+	return paused + (missed-paused+rand.Int64N(ticks))/ticks
 }
 
 // sleepUntil uses nanosleep, since Go's timers round up to a millisecond.
