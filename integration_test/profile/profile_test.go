@@ -115,22 +115,35 @@ func TestProfileFindsTheTrueShares(t *testing.T) {
 		{"compute", "10101", "99", 400, 0.1, 0.45},
 		// Stops that all land at the end of a system call would give 0.6 or more.
 		{"syscalls", "20", "600", 1500, 0.1, 0.55},
+		// The stack outgrows a first copy, and a second capture would nearly always come too late.
+		{"deep", "1000", "300", 600, 0.1, 0.45},
 	}
 	for _, test := range tests {
 		t.Run(test.work, func(t *testing.T) {
 			p := tb.Start(t, tb.Compile(t, "gcc", "split.c", "-O2", "-g"), test.work, test.round)
-			profile := startRecording(t, "--engine", "ptrace", "--rate", test.rate, p.ID())
-			profile.awaitTicks(test.ticks)
-			profile.interrupt()
-			folded := profile.report("-f", "folded")
-			major, minor := foldedCount(t, folded, "major"), foldedCount(t, folded, "minor")
-			share := minor / (major + minor)
-			t.Logf("minor has %.0f of %.0f samples", minor, major+minor)
-			if !(share >= test.least && share <= test.most) {
+			if share := minorsShare(t, p, "", test.rate, test.ticks); !(share >= test.least && share <= test.most) {
 				t.Fatalf("minor's share is %.2f, want a quarter", share)
 			}
 		})
 	}
+	t.Run("a deep goroutine", func(t *testing.T) {
+		p := tb.Start(t, tb.GoBuild{}.Build(t, "dives"))
+		if share := minorsShare(t, p, "main.", "300", 600); !(share >= 0.12 && share <= 0.45) {
+			t.Fatalf("minor's share is %.2f, want a quarter", share)
+		}
+	})
+}
+
+// minorsShare returns minor's part of the time in major and minor, whose names have a prefix.
+func minorsShare(t *testing.T, p *tb.Program, prefix, rate string, ticks int) float64 {
+	t.Helper()
+	profile := startRecording(t, "--engine", "ptrace", "--rate", rate, p.ID())
+	profile.awaitTicks(ticks)
+	profile.interrupt()
+	folded := profile.report("-f", "folded")
+	major, minor := foldedCount(t, folded, prefix+"major"), foldedCount(t, folded, prefix+"minor")
+	t.Logf("minor has %.0f of %.0f samples", minor, major+minor)
+	return minor / (major + minor)
 }
 
 func TestProfileShowsASleeperOnlyInWallModeAndNeverWakesIt(t *testing.T) {

@@ -79,6 +79,20 @@ func (c *Copy) Take(sp, redZone uint64) {
 // Size returns how many bytes of a stack the copy takes.
 func (c *Copy) Size() uint64 { return c.size }
 
+// MostAhead is how much of a stack is worth a copy that may spare a second capture.
+const MostAhead = 1 << 20
+
+// FetchUpTo adds what Take has left of a stack that ends at top, unless that is more than MostAhead.
+func (c *Copy) FetchUpTo(sp, top uint64) {
+	from := sp + c.size
+	if top > from && top-from <= MostAhead && c.Bytes(from, top-from) == nil {
+		c.Fetch(from, 0, top-from)
+	}
+}
+
+// Grown reports whether Grow has made the copy of the thread's first stack larger.
+func (c *Copy) Grown() bool { return c.size > firstCopy }
+
 // Fetch copies memory on both sides of an address, within its mapping.
 func (c *Copy) Fetch(addr, below, above uint64) {
 	span := Span{addr, addr + min(above, maxCopy, ^addr)}

@@ -68,3 +68,17 @@ func TestACopyStaysInsideTheStacksMapping(t *testing.T) {
 		}
 	}
 }
+
+func TestFetchUpToCompletesAStackThatIsNotTooDeep(t *testing.T) {
+	const far = mainStack + 200_000
+	for top, want := range map[uint64]bool{far + 8: true, far: false, mainStack - 8: false, otherStack: false} {
+		c := NewCopy(8)
+		c.Open(readAddresses, stacks)
+		c.Take(mainStack, 128)
+		c.FetchUpTo(mainStack, top)
+		c.Close()
+		if _, have := c.Word(far); have != want {
+			t.Errorf("with a top of %#x, it has the word: %v", top, have)
+		}
+	}
+}

@@ -101,6 +101,7 @@ func (p *pass) plan(ctx context.Context) *source.Plan {
 
 // follow runs while the thread is held.
 func (p *pass) follow(raw *source.Thread) {
+	p.tops.extend(raw, raw.Regs.Value(p.image.Arch().SP))
 	read := p.hold(raw)
 	p.heldMu.Lock()
 	defer p.heldMu.Unlock()
@@ -159,6 +160,7 @@ func (t *Target) examine(thread *Thread, raw *source.Thread, read readings) (aga
 	if t.metNewCode(&found) && t.mayRefresh() && t.refresh() {
 		found = t.walkThread(raw, read)
 	}
+	t.tops.learn(raw, &found)
 	found.Calls = t.calls(read, found.Steps)
 	// Another perf sample would have no more in it.
 	last := raw.Attempt >= maxAttempts || raw.Capture == stack.PerfSample

@@ -24,6 +24,7 @@ type Target struct {
 	image    source.Image
 	space    *module.Space
 	runtimes []runtimes.Runtime
+	tops     stackTops
 
 	// mu lets one tracer at a time walk. No thread is held meanwhile.
 	mu     sync.Mutex

@@ -17,8 +17,6 @@ import (
 const (
 	// maxFrames bounds a stack when --depth does not.
 	maxFrames = 1 << 20
-	// maxFetched bounds the stack that a first capture copies. A deeper one is captured again.
-	maxFetched = 256 << 10
 	// reuseTime is less than the VM needs to free code that a thread was running, and to compile other code into its place.
 	reuseTime = 10 * time.Millisecond
 	// maxRetries bounds the captures of a thread that is caught where its caller cannot be told.
@@ -83,10 +81,7 @@ func (r *reading) hold(t *source.Thread) {
 	r.attempt = t.Attempt
 	r.running = t.State == source.Running
 	// Java's stacks are deep, and one copy costs the thread less than two captures.
-	copied := t.Regs.Value(v.arch.SP) + t.Stack.Size()
-	if rest := v.thread.stackBase.In(r.fields) - copied; rest > 0 && rest <= maxFetched {
-		t.Stack.Fetch(copied, 0, rest)
-	}
+	t.Stack.FetchUpTo(t.Regs.Value(v.arch.SP), v.thread.stackBase.In(r.fields))
 	if v.threads != nil {
 		r.java = v.threads.Hold(t, r.thread, r.fields)
 	}

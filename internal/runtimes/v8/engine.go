@@ -15,7 +15,7 @@ type engine struct {
 	process runtimes.Process
 	file    *module.File
 	heap    heap
-	lessons lessons
+	outrun  outrun
 	// profiling is set in a profile, where a capture is not worth many attempts.
 	profiling bool
 	// proven is set once a frame has been read, which shows that the layout is right.

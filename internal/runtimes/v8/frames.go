@@ -22,9 +22,7 @@ type reading struct {
 	pinned map[uint64]object
 
 	steps []walk.Step
-	// outermost is the sp of the last step.
-	outermost uint64
-	calls     []trace.Call
+	calls []trace.Call
 	// failed counts the frames whose objects did not fit together.
 	failed int
 	test   string
@@ -55,7 +53,6 @@ func (r *reading) Calls(steps []walk.Step) []trace.Call {
 		return nil
 	}
 	r.steps = steps
-	r.outermost = steps[len(steps)-1].SP
 	inV8 := false
 	for i, step := range steps {
 		f := frame{Step: step, index: i, kind: r.kindOf(lookup(step.PC, step.Exact))}
@@ -92,13 +89,9 @@ func (r *reading) mayRetry() bool {
 }
 
 // Finish implements runtimes.Reading.
-func (r *reading) Finish(walked *trace.Trace) runtimes.Thread {
+func (r *reading) Finish(*trace.Trace) runtimes.Thread {
 	if len(r.calls) > 0 {
-		learnt := lesson{top: r.lessons.get(r.tid).top, outrun: r.failed > 0}
-		if walked.End == stack.Complete {
-			learnt.top = r.outermost
-		}
-		r.lessons.set(r.tid, learnt)
+		r.outrun.set(r.tid, r.failed > 0)
 	}
 	switch {
 	case r.failed == 0:

@@ -7,47 +7,33 @@ import (
 	"gostack/internal/source"
 )
 
-// A lesson is what one capture of a thread has taught about the next.
-type lesson struct {
-	// top is where its stack ends, if it ran JavaScript.
-	top uint64
-	// outrun is set if its objects had gone before they were read.
-	outrun bool
+// outrun has the threads whose objects had gone before they were read, at their
+// last capture. It is safe for concurrent use.
+type outrun struct {
+	mu      sync.Mutex
+	threads map[int]bool
 }
 
-// lessons is safe for concurrent use.
-type lessons struct {
-	mu       sync.Mutex
-	byThread map[int]lesson
+func (o *outrun) has(tid int) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.threads[tid]
 }
 
-func (l *lessons) get(tid int) lesson {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.byThread[tid]
-}
-
-func (l *lessons) set(tid int, learnt lesson) {
+func (o *outrun) set(tid int, was bool) {
 	const maxThreads = 4096
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.byThread == nil || len(l.byThread) == maxThreads {
-		l.byThread = map[int]lesson{}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.threads == nil || len(o.threads) == maxThreads {
+		o.threads = map[int]bool{}
 	}
-	l.byThread[tid] = learnt
+	o.threads[tid] = was
 }
 
 // hold runs while a thread is held, and beside the engine's other methods.
 func (e *engine) hold(t *source.Thread) *reading {
 	r := &reading{engine: e, tid: t.TID, attempt: t.Attempt, regs: t.Regs, stack: t.Stack}
-	learnt := e.lessons.get(t.TID)
-	// JavaScript's stacks are often deeper than the first copy, and the rest costs less than a second stop.
-	const mostAhead, outermostFrame = 256 << 10, 256
-	copied := t.Regs.Value(e.process.Image().Arch().SP) + t.Stack.Size()
-	if rest := learnt.top + outermostFrame - copied; rest < mostAhead {
-		t.Stack.Fetch(copied, 0, rest)
-	}
-	if learnt.outrun {
+	if e.outrun.has(t.TID) {
 		r.pinned = e.pin(t)
 	}
 	return r

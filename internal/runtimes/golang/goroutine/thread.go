@@ -17,8 +17,10 @@ func (r *Runtime) Follow(c *source.Copy, m, sp uint64) {
 	}
 	c.Fetch(curg, 0, r.g.size)
 	g := r.parse(curg, c.Bytes(curg, r.g.size))
-	if g.bounds.End > g.bounds.Start && !g.bounds.Holds(sp) {
-		size := min(g.bounds.End-g.bounds.Start, c.Size())
+	if g.bounds.Holds(sp) {
+		c.FetchUpTo(sp, g.bounds.End)
+	} else if g.bounds.End > g.bounds.Start {
+		size := min(g.bounds.End-g.bounds.Start, max(c.Size(), source.MostAhead))
 		c.Fetch(g.bounds.End-size, 0, size)
 	}
 	// A goroutine is locked while C has called back into it.

@@ -1,0 +1,3 @@
+module dives
+
+go 1.19
