@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -19,7 +20,7 @@ type openFiles struct {
 	byFile map[waits.File][]waits.Descriptor
 	// hidden has the processes that we may not look into.
 	hidden []int
-	// cut is set if the search ran out of time.
+	// cut is set if the search ran out of time or of descriptors.
 	cut bool
 }
 
@@ -27,7 +28,8 @@ type openFiles struct {
 const searchTime = time.Second
 
 func (k *Kernel) search(pids []int) *openFiles {
-	files := &openFiles{byFile: map[waits.File][]waits.Descriptor{}}
+	// There are always some processes, so an empty list is one that could not be read.
+	files := &openFiles{byFile: map[waits.File][]waits.Descriptor{}, cut: len(pids) == 0}
 	start := time.Now()
 	late := func() bool { return time.Since(start) > searchTime || k.ctx.Err() != nil }
 	for _, pid := range pids {
@@ -44,13 +46,15 @@ func (k *Kernel) search(pids []int) *openFiles {
 func (o *openFiles) add(pid int, late func() bool) {
 	dir, err := procfs.Root.Sub(procfs.Path(pid, "fd"))
 	if err != nil {
-		if !procfs.Gone(err) {
-			o.hidden = append(o.hidden, pid)
-		}
+		o.passOver(pid, err)
 		return
 	}
 	defer dir.Close()
-	fds, _ := dir.Numbers(".") // the process has exited
+	fds, err := dir.Numbers(".")
+	if err != nil {
+		o.passOver(pid, err)
+		return
+	}
 	readable := false
 	for i, fd := range fds {
 		if i%1024 == 1023 && late() {
@@ -68,6 +72,16 @@ func (o *openFiles) add(pid int, late func() bool) {
 	}
 	// A process whose main thread has exited shows no descriptors here.
 	if stat, _ := procfs.Root.Stat(procfs.Path(pid, "stat")); len(fds) > 0 || stat.Dead() && stat.Threads > 1 {
+		o.hidden = append(o.hidden, pid)
+	}
+}
+
+// passOver records why a process's descriptors could not be listed.
+func (o *openFiles) passOver(pid int, err error) {
+	switch {
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
+		o.cut = true
+	case !procfs.Gone(err):
 		o.hidden = append(o.hidden, pid)
 	}
 }
