@@ -27,6 +27,10 @@ func startPython(t *testing.T) *tb.Program {
 	return start(t, tb.Python(t, tb.SystemPython), tb.Fixture("stalls.py"))
 }
 
+func startJava(t *testing.T) *tb.Program {
+	return start(t, tb.FindJDK(t, tb.SystemJDK).Command(t, "java/Stalls.java", nil).Args...)
+}
+
 func needPerf(t *testing.T) {
 	if result := tb.Finish(t, exec.Command(tb.Gostack(t), "profile", "--engine", "perf", "--", "true")); result.Code != 0 {
 		tb.Unsupported(t, "perf events")
@@ -43,6 +47,7 @@ func eachLoop(t *testing.T, test func(t *testing.T, l loop, target *tb.Program, 
 		{"ptrace", "stalls.c", startNative, []string{"--engine", "ptrace"}, "rebuild_index", "call_backend", "take_stock", "epoll_"},
 		{"go", "stalls/main.go", startGo, nil, "main.rebuildIndex", "main.callBackend", "main.takeStock", "select"},
 		{"python", "stalls.py", startPython, nil, "rebuild_index", "call_backend", "take_stock", "epoll_"},
+		{"java", "java/Stalls.java", startJava, nil, "Stalls.rebuildIndex", "Stalls.callBackend", "Stalls.takeStock", "futex"},
 	} {
 		t.Run(l.name, func(t *testing.T) {
 			t.Parallel()

@@ -24,8 +24,8 @@ type actor struct {
 
 	habit habit
 	// home is its usual wait, or nil. formerHome is the one that it had before a
-	// stall that never ended, and ofRuntime one in which a runtime's own thread idles.
-	home, formerHome, ofRuntime *sighting
+	// stall that never ended.
+	home, formerHome *sighting
 	// past has its latest sightings, but for those of stalls and the present absence.
 	past        []sighting
 	pastSamples int
@@ -190,16 +190,13 @@ func (a *actor) chooseHome(limit time.Duration) {
 	switch {
 	case home == nil:
 		a.home = nil
-	case a.home != nil && home.sameWait(a.home), a.ofRuntime != nil && home.sameWait(a.ofRuntime):
-	case a.idlesInRuntime(home):
-		a.home = nil
-		a.ofRuntime = new(*home)
-	default:
+	case a.home == nil || !home.sameWait(a.home):
 		a.home = new(*home)
+		a.home.ofRuntime = a.idlesInRuntime(home)
 	}
 }
 
-// idlesInRuntime tells the collectors, compilers and schedulers, whose long jobs are no stalls.
+// idlesInRuntime tells the collectors, compilers and schedulers, and the workers of a standard library's pools.
 func (a *actor) idlesInRuntime(wait *sighting) bool {
 	frames := wait.route.stack.Frames()
 	if a.thread.Goroutines || wait.detail.InGoroutine {

@@ -19,6 +19,8 @@ type sighting struct {
 	running bool
 	// held is set for one that is blocked on a lock or in D state, and says which.
 	held stack.StallKind
+	// ofRuntime is set for a usual wait in which a runtime's own thread idles.
+	ofRuntime bool
 
 	samples int
 	// time is what they stand for, less any spent waiting for a CPU.
@@ -27,7 +29,7 @@ type sighting struct {
 	arrivals int
 }
 
-var lockKinds = []stack.WaitKind{stack.WaitMutex, stack.WaitRWLock, stack.WaitLock, stack.WaitOnce}
+var lockKinds = []stack.WaitKind{stack.WaitMutex, stack.WaitRWLock, stack.WaitLock, stack.WaitOnce, stack.WaitMonitor, stack.WaitClassInit}
 
 func newSighting(look *history.Look, r *route) sighting {
 	s := sighting{route: r, detail: look.Detail, samples: 1}

@@ -125,8 +125,19 @@ func (w *stalls) confirm(id stack.Party, a *actor, last *sighting) {
 		a.absence = absence{}
 		return
 	}
+	// A long collection is no stall, but a long job that the user gave to a pool is.
+	if a.home != nil && a.home.ofRuntime && !w.runsOwnScript(last) {
+		a.endAbsence(a.seen, w.Length)
+		return
+	}
 	a.finding = w.describe(id, a)
 	w.found(a.finding)
+}
+
+// runsOwnScript reports whether a sighting is in the user's own Java, Python or the like.
+func (w *stalls) runsOwnScript(s *sighting) bool {
+	place := explain.Locate([][]stack.Frame{s.route.stack.Frames()}, w.own)[0]
+	return place.Origin == explain.Own && place.Frame.Language != ""
 }
 
 // isRunnable tells a thread that was woken, and has yet to get a CPU. Its samples show it as blocked.
