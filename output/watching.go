@@ -24,12 +24,14 @@ const (
 	pipeRole
 	timerRole
 	setRole
+	// internalRole is only a summary's. It is for a connection with both ends in the process, such as asyncio wakes itself by.
+	internalRole
 	otherRole
 )
 
 var roleNouns = [...]string{
 	listenerRole: "listener", connectionRole: "connection", processRole: "process exit", pipeRole: "pipe",
-	timerRole: "timer", setRole: "epoll set", otherRole: "other descriptor",
+	timerRole: "timer", setRole: "epoll set", internalRole: "internal socket", otherRole: "other descriptor",
 }
 
 func roleOf(member *stack.Wait) role {
@@ -109,7 +111,7 @@ func saysMore(member *stack.Wait) bool {
 		return true
 	case listenerRole:
 		return member.Pending > 0 || member.Local == ""
-	case connectionRole, pipeRole, otherRole:
+	case connectionRole, pipeRole, internalRole, otherRole:
 	}
 	return member.Unread > 0 || member.Unsent > 0
 }
@@ -131,7 +133,7 @@ func memberText(member *stack.Wait, pid int) string {
 		text = timerText(member)
 	case setRole:
 		text = "another epoll set"
-	case connectionRole, pipeRole, otherRole:
+	case connectionRole, pipeRole, internalRole, otherRole:
 		text = WaitObject(member, pid) + queuesText(member)
 		if member.Kind == stack.WaitDescriptor {
 			// Those words have the descriptor already.
@@ -187,6 +189,9 @@ func (c *census) add(set *stack.Resource, pid int) {
 			c.add(&member.Resource, pid)
 			continue
 		}
+		if r == connectionRole && member.Remote == "" && len(member.Holders) > 0 && len(outsideHolders(member, pid)) == 0 {
+			r = internalRole
+		}
 		c.counts[r] += 1 + member.Alike
 		if name := briefName(member, pid); name != "" && len(c.named[r]) < mostNamed {
 			c.named[r] = append(c.named[r], name)
@@ -195,9 +200,13 @@ func (c *census) add(set *stack.Resource, pid int) {
 	c.unexamined += max(others, 0)
 }
 
+func outsideHolders(member *stack.Wait, pid int) []stack.Party {
+	return slices.DeleteFunc(slices.Clone(member.Holders), func(p stack.Party) bool { return p.PID == pid })
+}
+
 // briefName names a member that leads out of the process. It is "" for any other.
 func briefName(member *stack.Wait, pid int) string {
-	outside := slices.DeleteFunc(slices.Clone(member.Holders), func(p stack.Party) bool { return p.PID == pid })
+	outside := outsideHolders(member, pid)
 	r := roleOf(member)
 	switch {
 	case r == listenerRole:

@@ -24,7 +24,7 @@ func pytest(t *testing.T, source string) []string {
 func TestPythonHangsAreExplained(t *testing.T) {
 	explainAll(t, []job{
 		{source: "locks.py", command: python, want: []string{`Deadlock in process`, `waits for RLock stock, held by`, `waits for RLock orders, held by`}},
-		{source: "tasks.py", command: python, want: []string{`"login" at handshake .*Event`}, never: []string{`eadlock`}},
+		{source: "tasks.py", command: python, want: []string{`"login" at handshake .*Event`, `waits for events on 1 internal socket`}, never: []string{`eadlock`}},
 		{source: "test_orders.py", command: pytest, want: []string{`in test test_orders.py::TestCheckout::test_pays\b.*Queue`}, never: []string{`eadlock`}},
 		{source: "test_tool.py", command: pytest, want: []string{`in test test_tool.py::test_migrates\b`, `at confirm .*data in pipe`}},
 		{source: "test_login.py", command: pytest, want: []string{`in test test_login.py::test_logs_in at server .*Event`}, never: []string{`hunter2`}},
