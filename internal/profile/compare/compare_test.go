@@ -44,7 +44,8 @@ func (p program) profile(random *rand.Rand, mode stack.Mode, rate, seconds float
 	for _, text := range p.stacks {
 		var frames []stack.Frame
 		for _, name := range slices.Backward(strings.Fields(text)) {
-			frames = append(frames, stack.Frame{Function: name})
+			name, file, _ := strings.Cut(name, "@")
+			frames = append(frames, stack.Frame{Function: name, File: file})
 		}
 		ids = append(ids, catalog.Stack(frames, nil, stack.Complete))
 	}
@@ -168,5 +169,20 @@ func TestFoldedStacksCompareByTheirFunctions(t *testing.T) {
 		if slices.Sort(got); !slices.Equal(got, test.want) {
 			t.Errorf("%q against %q: got %q, want %q", test.after, test.before, got, test.want)
 		}
+	}
+}
+
+func TestAnonymousFunctionsAreMatchedByTheirFiles(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	stacks := []string{"main <anonymous>@/app/a.js", "main <anonymous>@/app/b.js"}
+	before := program{stacks: stacks, weights: []float64{4, 1}}.profile(random, stack.CPU, 99, 10)
+	after := program{stacks: stacks, weights: []float64{4, 4}}.profile(random, stack.CPU, 99, 10)
+	got := changes(t, before, after)
+	if slices.Sort(got); !slices.Equal(got, []string{"+<anonymous> b.js", "-<anonymous> a.js"}) {
+		t.Errorf("got %q", got)
+	}
+	moved := changes(t, folded(t, "p;main;<anonymous> a.js:3 500\np;main;b 501\n"), folded(t, "p;main;<anonymous> a.js:14 500\np;main;b 501\n"))
+	if len(moved) > 0 {
+		t.Errorf("a function that has moved in its file gives %q", moved)
 	}
 }

@@ -79,7 +79,7 @@ func sharedModules(sides [2]*stack.Profile) map[string]string {
 func (n *names) functionsAt(side int, l *stack.Location) (ids []int) {
 	for i := range l.Frames {
 		f := &l.Frames[i]
-		key := functionKey{name: f.Function, kernel: f.FoundBy == stack.ByKernel, guessed: f.Guessed}
+		key := functionKey{name: nameOf(f), kernel: f.FoundBy == stack.ByKernel, guessed: f.Guessed}
 		origin := n.readings[side].Origin(f)
 		if key.name == "" {
 			key.name = n.standIn(side, l, f)
@@ -90,6 +90,18 @@ func (n *names) functionsAt(side int, l *stack.Location) (ids []int) {
 		ids = append(ids, id)
 	}
 	return ids
+}
+
+// nameOf tells anonymous functions apart by their files. Their lines, which
+// folded stacks have in the name, may differ between two builds.
+func nameOf(f *stack.Frame) string {
+	switch {
+	case f.Function == stack.Anonymous && f.File != "":
+		return f.Function + " " + path.Base(f.File)
+	case strings.HasPrefix(f.Function, stack.Anonymous+" "):
+		return strings.TrimSuffix(strings.TrimRight(f.Function, "0123456789"), ":")
+	}
+	return f.Function
 }
 
 // standIn names a function by its offset, which means the same only in the same build.
