@@ -40,6 +40,22 @@ func TestPerfSamplesHaveJavaFramesToo(t *testing.T) {
 	})
 }
 
+// Most of these stacks are short. The first samples of a profile are read before any count of unloads is known.
+func TestPerfSamplesNeverHaveTheNameOfALaterClass(t *testing.T) {
+	if !perfring.SeesKernel() {
+		tb.Unsupported(t, "the right to open perf events for the kernel")
+	}
+	target := tb.Launch(t, tb.FindJDK(t, tb.SystemJDK).Command(t, "java/Busy.java", []string{"-Xmx16m"}, "unload"))
+	target.Expect("ready")
+	var v tb.JavaVerdict
+	for range 10 {
+		v.Add(t, tb.Run(t, "profile", "--engine", "perf", "--mode", "cpu", "--no-lines", "--rate", "4000", "--duration", "150ms", "--format", "json", target.ID()).OK(t))
+	}
+	if v.Samples == 0 || len(v.Impossible) > 0 {
+		t.Fatalf("of %d samples, these are impossible: %q", v.Samples, v.Impossible)
+	}
+}
+
 func wantSound(t *testing.T, v *tb.JavaVerdict) {
 	t.Helper()
 	if len(v.Impossible) > 0 || v.Complete*100 < v.Samples*80 {

@@ -30,6 +30,12 @@ func (u *unwinder) anchorAt(addr uint64) position {
 	return at
 }
 
+// isUsable reports whether the anchor of a thread with some sp leads to a frame. A
+// stub sets it before its call, and until then an older return address lies below.
+func isUsable(anchor position, sp uint64) bool {
+	return anchor.sp != 0 && (anchor.pc != 0 || sp < anchor.sp)
+}
+
 // complete fills in the pc of an anchor, which x86 leaves where the call put it.
 func (u *unwinder) complete(anchor position) position {
 	if anchor.pc == 0 && anchor.sp != 0 {

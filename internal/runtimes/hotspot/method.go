@@ -73,7 +73,7 @@ func (d *metadata) methodAt(addr uint64) *method {
 	constMethod := d.read.Get(addr, l.constMethod)
 	header := d.read.Bytes(constMethod, l.constMethodSize)
 	identity := methodIdentity{constMethod, l.pool.In(header), l.nameIndex.In(header), l.codeSize.In(header)}
-	if known == nil || known.methodIdentity != identity {
+	if known == nil || known.methodIdentity != identity || d.classReplaced(known) {
 		known = d.readMethod(addr, identity, header)
 	}
 	if known == nil {
@@ -84,11 +84,23 @@ func (d *metadata) methodAt(addr uint64) *method {
 	return known
 }
 
+// classReplaced reports whether another class has taken the memory of a method's.
+// An old address on a stack may have led to the method after its class was
+// unloaded, and then the count of unloads does not change again.
+func (d *metadata) classReplaced(m *method) bool {
+	return d.unloads != 0 && d.className(d.m.Get(m.pool, d.method.holder)) != m.class
+}
+
+// className leaves out the rest of a hidden class's name. That is its address, which differs from run to run.
+func (d *metadata) className(klass uint64) string {
+	name, _, _ := strings.Cut(d.KlassName(d.m, klass), "/")
+	return name
+}
+
 func (d *metadata) readMethod(addr uint64, identity methodIdentity, header []byte) *method {
 	l := &d.method
 	klass := d.m.Get(identity.pool, l.holder)
-	// The rest of the name of a hidden class is its address, which differs from run to run.
-	class, _, _ := strings.Cut(d.KlassName(d.m, klass), "/")
+	class := d.className(klass)
 	name := d.poolSymbol(identity.pool, identity.nameIndex)
 	if class == "" || name == "" {
 		return nil

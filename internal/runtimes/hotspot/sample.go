@@ -11,7 +11,8 @@ type batches struct {
 	// begun is when the latest batch was announced, after all its samples.
 	begun time.Time
 	// unloads is what the counter of unloaded classes had at the last three announcements,
-	// oldest first. A sample may be from just before the second.
+	// oldest first. A sample may be from just before the second. They start as 0, since
+	// any class that was unloaded before the first may have been there for its samples.
 	unloads [3]uint64
 }
 
@@ -21,11 +22,7 @@ func (p *plug) beginBatch() {
 		return
 	}
 	b := &p.batches
-	now := v.read.Static(v.unloadCounter)
-	if b.begun.IsZero() {
-		b.unloads = [3]uint64{now, now, now}
-	}
-	b.unloads = [3]uint64{b.unloads[1], b.unloads[2], now}
+	b.unloads = [3]uint64{b.unloads[1], b.unloads[2], v.read.Static(v.unloadCounter)}
 	b.begun = time.Now()
 }
 

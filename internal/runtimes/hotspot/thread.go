@@ -93,7 +93,7 @@ func (r *reading) Lead(start *walk.Start) {
 	d := r.plug.metadata
 	d.lookAfter(r.captured)
 	r.unwinder = unwinder{metadata: d, stack: start.Memory}
-	if anchor := d.anchor.in(decode.From(r.fields, r.vm.thread.anchor.Offset)); anchor.sp != 0 {
+	if anchor := d.anchor.in(decode.From(r.fields, r.vm.thread.anchor.Offset)); isUsable(anchor, start.Regs.Value(d.arch.SP)) {
 		r.unwinder.anchors = []position{anchor}
 	}
 	clear(r.plug.crossed)
