@@ -75,15 +75,24 @@ func JavaScript(frames []stack.Frame) []stack.Frame {
 // are in the functions that it makes, and why each of those that cannot be true is not.
 func JudgeChurn(t testing.TB, profile string) (samples int, impossible []string) {
 	t.Helper()
+	isMade := func(f stack.Frame) bool { return strings.HasPrefix(f.File, "made") }
+	lineless := 0
 	for _, s := range SampledStacks(t, profile) {
 		calls := JavaScript(s.Frames)
-		if !slices.ContainsFunc(calls, func(f stack.Frame) bool { return strings.HasPrefix(f.File, "made") }) {
+		if !slices.ContainsFunc(calls, isMade) {
 			continue
 		}
 		samples += s.Count
+		if slices.ContainsFunc(calls, func(f stack.Frame) bool { return isMade(f) && f.Line == 0 }) {
+			lineless += s.Count
+		}
 		if fault := churnFault(calls); fault != "" {
 			impossible = append(impossible, fault)
 		}
+	}
+	// A source that the collector moves or frees while it is read gives no line, but only for that sample.
+	if lineless > max(samples/50, 4) {
+		impossible = append(impossible, fmt.Sprint(lineless, " samples lack a line"))
 	}
 	return samples, impossible
 }
@@ -98,8 +107,8 @@ func churnFault(calls []stack.Frame) string {
 		inner, outer := fmt.Sprint("inner", number), fmt.Sprint("outer", number)
 		line := 1 + number%50
 		switch {
-		case f.Function == outer && f.Line == line+1:
-		case f.Function != inner || f.Line != line:
+		case f.Function == outer && (f.Line == line+1 || f.Line == 0):
+		case f.Function != inner || f.Line != line && f.Line != 0:
 			return fmt.Sprintf("%s is not at %s:%d", f.Function, f.File, f.Line)
 		case i+1 == len(calls) || calls[i+1].Function != outer && calls[i+1].Function != "<unknown>":
 			return fmt.Sprintf("%s is not under %s: %q", inner, outer, Functions(calls))
