@@ -300,9 +300,17 @@ func TestProfileOwnsUpToTicksMissedWhileSuspended(t *testing.T) {
 	r.awaitFunction("latecomer")
 	r.awaitTicks(3)
 	r.interrupt()
-	if !slices.ContainsFunc(profileRecords(t, r.text()), func(r stack.Record) bool { return r.Tick != nil && r.Tick.Missed >= 25 && r.Tick.Weight > 25 }) {
-		t.Fatalf("no tick stands for the gap:\n%s", r.report())
+	// A gap in the middle of a tick is split between that and the next.
+	var before stack.Tick
+	for _, record := range profileRecords(t, r.text()) {
+		if tick := record.Tick; tick != nil {
+			if before.Missed+tick.Missed >= 25 && before.Weight+tick.Weight > 25 {
+				return
+			}
+			before = *tick
+		}
 	}
+	t.Fatalf("no ticks stand for the gap:\n%s", r.report())
 }
 
 func TestProfileKilledGivesWhatItHas(t *testing.T) {

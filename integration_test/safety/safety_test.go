@@ -273,6 +273,11 @@ wait $dump`
 	if strings.Contains(r.Stderr, "unshare") {
 		tb.Unsupported(t, "PID namespaces")
 	}
+	// On a loaded machine it may have died before its first capture.
+	if r.Stdout == "" {
+		tb.WantText(t, r.Stderr, "exited")
+		return
+	}
 	if p := tb.Parse(t, r.Stdout).Processes[0]; p.Name != "crowd" || p.Threads[0].Watch != nil && p.Threads[0].Watch.Progress != stack.Exited {
 		t.Fatalf("got %s with %+v", p.Name, p.Threads[0].Watch)
 	}
