@@ -261,7 +261,7 @@ func TestReusedPIDIsNotTakenForTheTarget(t *testing.T) {
 until [ -e /proc/$target/task/$((target+1)) ]; do :; done
 "$0" -f json --watch 2 $target & dump=$!
 until grep -q /crowd /proc/$dump/maps || [ ! -e /proc/$dump ]; do :; done
-kill $target; wait $target
+sleep 0.3; kill $target; wait $target
 until [ "$!" = $target ]; do echo $((target-1)) >/proc/sys/kernel/ns_last_pid; sleep 100 & done
 wait $dump`
 	cmd := exec.Command(tb.Tool(t, "unshare"), "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", script, tb.Gostack(t), tb.Compile(t, "gcc", "crowd.c", "-O2", "-g"))
