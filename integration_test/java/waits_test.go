@@ -301,6 +301,11 @@ func TestAJVMThatIsStuckBeforeASafepointIsDumpedWhole(t *testing.T) {
 		target := tb.Launch(t, jdk.Command(t, "hangs/Stuck.java", []string{"-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation"}))
 		target.Expect("ready")
 		var s *stack.Snapshot
+		t.Cleanup(func() {
+			if t.Failed() {
+				t.Log(tb.Run(t, "--no-lines", target.ID()).Stdout)
+			}
+		})
 		tb.Eventually(t, "the main thread waits for the safepoint", func() bool {
 			s = tb.Snapshot(t, "--no-lines", target.ID())
 			p := s.Processes[0]

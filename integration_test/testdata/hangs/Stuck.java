@@ -1,6 +1,5 @@
 /** A compiled loop over an int has no safepoint under the serial collector, so a collection stops all but that thread. */
 public class Stuck {
-    static volatile boolean grinding;
     static volatile long result;
 
     static long grind(int rounds) {
@@ -11,11 +10,10 @@ public class Stuck {
 
     public static void main(String[] arguments) throws Exception {
         for (int i = 0; i < 20_000; i++) result = grind(10);
-        new Thread(() -> { grinding = true; result = grind(Integer.MAX_VALUE - 8); }, "grinder").start();
-        while (!grinding) Thread.sleep(1);
-        Thread.sleep(100);
+        // Once the loop has begun, any safepoint of the VM's own would stop this thread too.
         System.out.println("ready");
-        // On a loaded machine, the first collection may come before the loop has begun.
+        new Thread(() -> result = grind(Integer.MAX_VALUE - 8), "grinder").start();
+        // Some collections may come before that.
         for (;;) System.gc(); // HERE
     }
 }

@@ -100,7 +100,8 @@ func (r *Reader) lateThreads() []stack.Party {
 	var late []stack.Party
 	for _, thread := range r.currentRoster().members {
 		// The lowest bit is set while a thread leaves a state.
-		if now := r.read.Get(thread.addr, r.layout.state) &^ 1; now == r.layout.inJava || now == r.layout.inVM {
+		now := r.read.Get(thread.addr, r.layout.state) &^ 1
+		if now == r.layout.inJava || now == r.layout.inVM && !r.hasArrived(thread.tid) {
 			late = append(late, stack.Party{TID: thread.tid})
 		}
 	}
@@ -109,6 +110,13 @@ func (r *Reader) lateThreads() []stack.Party {
 	}
 	slices.SortFunc(late, byTID)
 	return late
+}
+
+// hasArrived reports whether a thread was captured at a safepoint. Java 8 has it
+// as in the VM while it waits for the lock of the safepoint itself.
+func (r *Reader) hasArrived(tid int) bool {
+	t := r.threads[tid]
+	return t != nil && t.trace != nil && r.roleOf(t.trace) == atSafepoint
 }
 
 // variable returns an int that the VM does not export.
