@@ -38,7 +38,8 @@ func BusyGraph(t testing.TB) *CallGraph {
 func (g *CallGraph) Judge(t testing.TB, profile string) (samples int, impossible []string) {
 	t.Helper()
 	for _, sampled := range SampledStacks(t, profile) {
-		if sampled.Thread != "busy" {
+		// A list of frames that stayed torn is marked so, and is not counted.
+		if sampled.Thread != "busy" || slices.Contains(Functions(sampled.Frames), "<unknown>") {
 			continue
 		}
 		samples += sampled.Count

@@ -93,6 +93,16 @@ func (r *reading) Calls(steps []walk.Step) []trace.Call {
 	for i := range r.frames {
 		calls[i] = r.frames[i].call(minor)
 	}
+	// A sample has no note. Its list stays torn if the thread gets no CPU between the captures.
+	if r.plug.round.Repeated && (r.torn() || r.unlisted && len(calls) == 0) {
+		rest := trace.Call{Language: language, Function: "<unknown>"}
+		if len(calls) > 0 {
+			rest.Address = calls[len(calls)-1].Address
+		} else if len(evaluators) > 0 {
+			rest.Address = evaluators[0]
+		}
+		calls = append(calls, rest)
+	}
 	return calls
 }
 
