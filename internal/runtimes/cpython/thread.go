@@ -95,7 +95,7 @@ func (r *reading) Calls(steps []walk.Step) []trace.Call {
 	}
 	// A sample has no note. Its list stays torn if the thread gets no CPU between the captures.
 	if r.plug.round.Repeated && (r.torn() || r.unlisted && len(calls) == 0) {
-		rest := trace.Call{Language: language, Function: "<unknown>"}
+		rest := trace.Call{Language: language, Function: trace.UnknownFunction}
 		if len(calls) > 0 {
 			rest.Address = calls[len(calls)-1].Address
 		} else if len(evaluators) > 0 {

@@ -15,7 +15,8 @@ type engine struct {
 	process runtimes.Process
 	file    *module.File
 	heap    heap
-	outrun  outrun
+	// outrun is set for a thread whose objects had gone before they were read, at its last capture.
+	outrun runtimes.Lessons[bool]
 	// profiling is set in a profile, where a capture is not worth many attempts.
 	profiling bool
 	// proven is set once a frame has been read, which shows that the layout is right.

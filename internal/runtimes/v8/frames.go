@@ -67,7 +67,7 @@ func (r *reading) Calls(steps []walk.Step) []trace.Call {
 		first := len(r.calls)
 		if !r.soundly(func() bool { return r.add(f) }) {
 			r.failed++
-			r.calls = append(r.calls[:first], trace.Call{Language: stack.JavaScript, Function: "<unknown>"})
+			r.calls = append(r.calls[:first], trace.Call{Language: stack.JavaScript, Function: trace.UnknownFunction})
 		}
 		r.noteTest(f, r.calls[first:])
 		for j := first; j < len(r.calls); j++ {
@@ -91,7 +91,7 @@ func (r *reading) mayRetry() bool {
 // Finish implements runtimes.Reading.
 func (r *reading) Finish(*trace.Trace) runtimes.Thread {
 	if len(r.calls) > 0 {
-		r.outrun.set(r.tid, r.failed > 0)
+		r.outrun.Set(r.tid, r.failed > 0)
 	}
 	switch {
 	case r.failed == 0:

@@ -1,39 +1,14 @@
 package v8
 
 import (
-	"sync"
-
 	"gostack/internal/format/decode"
 	"gostack/internal/source"
 )
 
-// outrun has the threads whose objects had gone before they were read, at their
-// last capture. It is safe for concurrent use.
-type outrun struct {
-	mu      sync.Mutex
-	threads map[int]bool
-}
-
-func (o *outrun) has(tid int) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.threads[tid]
-}
-
-func (o *outrun) set(tid int, was bool) {
-	const maxThreads = 4096
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.threads == nil || len(o.threads) == maxThreads {
-		o.threads = map[int]bool{}
-	}
-	o.threads[tid] = was
-}
-
 // hold runs while a thread is held, and beside the engine's other methods.
 func (e *engine) hold(t *source.Thread) *reading {
 	r := &reading{engine: e, tid: t.TID, attempt: t.Attempt, regs: t.Regs, stack: t.Stack}
-	if e.outrun.has(t.TID) {
+	if e.outrun.Of(t.TID) {
 		r.pinned = e.pin(t)
 	}
 	return r

@@ -120,3 +120,6 @@ func (t *Trace) callersKey() []byte {
 	}
 	return key
 }
+
+// UnknownFunction is the Function of a Call that stands for frames which could not be read.
+const UnknownFunction = "<unknown>"
