@@ -78,12 +78,13 @@ func (p *process) choose() ([]int, error) {
 
 // avoid keeps us off a thread's CPU, if that is worth while.
 func (s *Poller) avoid(t *thread) {
+	if !t.busy() {
+		return
+	}
 	if cpu, visited := s.visits.lastCPU(t.tid); visited {
 		t.cpu = cpu
 	}
-	if t.busy() {
-		s.placement.Avoid(t.cpu, t.load+t.queued)
-	}
+	s.placement.Avoid(t.cpu, t.load+t.queued)
 }
 
 // wants reports whether a thread is to be captured, and plans any visit to it.

@@ -36,10 +36,9 @@ type visits struct {
 	allowed unix.CPUSet
 	mu      sync.Mutex
 	// cpus has the last known CPU of each thread to visit, and room how many more fit.
-	cpus    map[int]int
-	room    int
-	planned int
-	period  time.Duration
+	cpus   map[int]int
+	room   int
+	period time.Duration
 	// away has the tracers that are on a visit, by their own thread id.
 	away map[int]*visit
 	// taken has how long a visit kept each thread from its CPU.
@@ -67,7 +66,6 @@ func (v *visits) begin(period time.Duration) {
 	clear(v.away) // A tracer that was spent never came home.
 	v.period = period
 	v.room = int(period / visitTime)
-	v.planned = 0
 	v.pause = 0
 	v.longest = 0
 	// While most naps end late there are no visits. The share decays, so that they are tried again.
@@ -84,7 +82,6 @@ func (v *visits) plan(tid, cpu int) bool {
 	}
 	v.cpus[tid] = cpu
 	v.room--
-	v.planned++
 	return true
 }
 
@@ -142,7 +139,10 @@ func (v *visits) depart() *visit {
 }
 
 func (v *visits) nap(trip *visit) {
-	length := shortestNap + rand.N(min(v.period/time.Duration(3*v.planned), longestNap))
+	v.mu.Lock()
+	planned := len(v.cpus)
+	v.mu.Unlock()
+	length := shortestNap + rand.N(min(v.period/time.Duration(3*planned), longestNap))
 	start := time.Now()
 	nap(length)
 	trip.woken = time.Now()
