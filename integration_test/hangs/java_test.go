@@ -49,6 +49,7 @@ func TestJavaHangsAreExplained(t *testing.T) {
 	junit5 := junit(strings.Fields(`junit-jupiter-api junit-jupiter-engine junit-platform-commons junit-platform-console junit-platform-engine
 		junit-platform-launcher junit-platform-reporting opentest4j opentest4j-reporting-events opentest4j-reporting-schema picocli apiguardian-api`),
 		"org.junit.platform.console.ConsoleLauncher", "--disable-banner", "--select-class")
+	serial := java("-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation")
 	// The VM's own threads are one line.
 	const service = `"(C\d Compiler\w+|Finalizer|VM Thread|DestroyJavaVM)" .* waits |waits for the exit of LWP`
 	explainAll(t, []job{
@@ -65,7 +66,7 @@ func TestJavaHangsAreExplained(t *testing.T) {
 		{source: "Export.java", command: java(), never: []string{service}, want: []string{
 			`Likely deadlock among 2 processes`, `"main" at Export.dump .* the exit of process \d+ "seq"`, `room in pipe`,
 		}},
-		{source: "Stuck.java", command: java("-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation"), busy: 2, never: []string{`eadlock`}, want: []string{
+		{source: "Stuck.java", command: serial, busy: 2, until: `(?s)in Stuck.grind .*"main" .* not yet reached`, never: []string{`eadlock`}, want: []string{
 			`"VM Thread" waits for a safepoint, not yet reached by LWP \d+$`, `"main" at Stuck.main .* waits for a safepoint, not yet`, `"grinder" at Stuck.grind .* is running`,
 		}},
 		{source: "Leak.java", command: java(), never: []string{`eadlock`}, want: []string{

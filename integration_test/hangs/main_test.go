@@ -31,9 +31,9 @@ type job struct {
 	command func(t *testing.T, source string) []string
 	// flags are added to those of "gostack run".
 	flags []string
-	// busy is how many threads never sleep.
-	busy int
-	// until, if set, is what a dump shows once a busy job has got to its hang.
+	// busy is how many threads never sleep. Their states cannot show that such a
+	// job has got to its hang, so until is a pattern that its dumps match by then.
+	busy  int
 	until string
 	// The end of the log must match each pattern of want, and none of never. In
 	// them, READY stands for what the job printed after "ready".
@@ -102,9 +102,10 @@ func (j job) hang(t *testing.T, command []string) (log, ready string) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	p := tb.Launch(t, cmd)
 	ready = p.Expect("ready")
-	if j.until != "" {
+	if j.busy > 0 {
 		child := strconv.Itoa(procfs.Descendants(p.PID)[0])
-		tb.Eventually(t, "the job shows "+j.until, func() bool { return strings.Contains(tb.Run(t, "--no-lines", child).Stdout, j.until) })
+		hung := regexp.MustCompile(j.until)
+		tb.Steadily(t, "the job shows "+j.until, 3, func() bool { return hung.MatchString(tb.Run(t, "--no-lines", child).Stdout) })
 	}
 	awaitQuiet(t, p.PID, j.busy)
 	tb.Check(t, syscall.Kill(p.PID, syscall.SIGTERM))
@@ -118,21 +119,5 @@ func (j job) hang(t *testing.T, command []string) (log, ready string) {
 // a process's descendants are awake.
 func awaitQuiet(t *testing.T, root, busy int) {
 	t.Helper()
-	const looks = 5
-	calm := 0
-	tb.Eventually(t, "the job is asleep", func() bool {
-		awake := 0
-		for _, pid := range procfs.Descendants(root) {
-			for _, state := range tb.States(pid) {
-				if state == 'R' || state == 'D' {
-					awake++
-				}
-			}
-		}
-		calm++
-		if awake > busy {
-			calm = 0
-		}
-		return calm == looks
-	})
+	tb.Steadily(t, "the job is asleep", 5, func() bool { return tb.Awake(procfs.Descendants(root)...) <= busy })
 }

@@ -62,7 +62,7 @@ func TestCHangsAreExplained(t *testing.T) {
 		source: "silent.c", command: underMake(c),
 		want: []string{`at await_reply .* waits for TCP socket .* to 127.0.0.1:READY\b`}, never: []string{"eadlock", "debug symbols"},
 	}, {
-		source: "ring.c", command: compiled("gcc", "-g", "-O1"), busy: 1,
+		source: "ring.c", command: compiled("gcc", "-g", "-O1"), busy: 1, until: `#0 .* from \S+/ring\n`,
 		want: []string{`at find .* is running`},
 	}, {
 		source: "lockfile.c", command: underMake(c),

@@ -21,8 +21,8 @@ func TestNodeHangsAreExplained(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			explainAll(t, []job{
 				{source: "spin.js", command: node(), busy: 1, until: "backOff", want: []string{`at backOff .* is running` + blocked}, never: []string{native}},
-				{source: "backtrack.js", command: node(), busy: 1, until: "[regexp]", want: []string{matching}},
-				{source: "backtrack.js", command: node("warm"), busy: 1, until: "[regexp]", want: []string{matching}},
+				{source: "backtrack.js", command: node(), busy: 1, until: `\[regexp\]`, want: []string{matching}},
+				{source: "backtrack.js", command: node("warm"), busy: 1, until: `\[regexp\]`, want: []string{matching}},
 				{source: "exec_sync.js", command: node(), want: []string{`at migrate .* waits in execSync for .* process \d+ "s.*` + blocked, `\(sleep 1000\) waits for a sleep`}},
 				{source: "atomics.js", command: node(), want: []string{`at takeJob .* waits in Atomics.wait; the worker's event loop is blocked`, `; the event loop is idle$`}},
 				{source: "fifo.js", command: node(), want: []string{`; the event loop is idle$`, `LWP \d+ .*waits .*jobs.fifo`}, never: []string{native}},

@@ -306,7 +306,7 @@ func TestAJVMThatIsStuckBeforeASafepointIsDumpedWhole(t *testing.T) {
 				t.Log(tb.Run(t, "--no-lines", target.ID()).Stdout)
 			}
 		})
-		tb.Eventually(t, "the main thread waits for the safepoint", func() bool {
+		tb.Steadily(t, "the main thread waits for the safepoint", 3, func() bool {
 			s = tb.Snapshot(t, "--no-lines", target.ID())
 			p := s.Processes[0]
 			w := named(t, p, "main").Wait

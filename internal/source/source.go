@@ -45,7 +45,8 @@ type Plan struct {
 	Mappings func() Mappings
 	// Text, unless nil, shows a core which system call a thread on ARM is in.
 	Text Text
-	// Listed, unless nil, is told which threads there are before any is captured.
+	// Listed, unless nil, is told which threads there are before any is
+	// captured. It may be told again, with some that have begun since.
 	Listed func(tids []int)
 	// Follow, unless nil, may fetch more memory while the thread is held. It
 	// must be quick.

@@ -27,10 +27,9 @@ type Round struct {
 	runtimes.Round
 	// TIDs limits the round to some threads, unless it is nil.
 	TIDs []int
-	// Gentle, OnlyBlocked and Baseline are as in source.Plan.
+	// Gentle, OnlyBlocked, Baseline and Listed are as in source.Plan.
 	Gentle, OnlyBlocked, Baseline bool
-	// Listed, unless nil, is told of the threads before any is captured.
-	Listed func(tids []int)
+	Listed                        func(tids []int)
 	// Thread, unless nil, gets each thread, one at a time but from any
 	// goroutine. It may get one again, and the later replaces the earlier.
 	Thread func(*Thread)

@@ -128,18 +128,18 @@ func States(pid int) map[int]byte {
 // been blocked at three looks in a row, and none of them for the disk.
 func AwaitAsleep(t testing.TB, pid, busy int) {
 	t.Helper()
-	calm := 0
-	Eventually(t, "the threads are asleep", func() bool {
-		awake := 0
+	Steadily(t, "the threads are asleep", 3, func() bool { return Awake(pid) <= busy })
+}
+
+// Awake counts the threads of some processes that run, want to, or wait for the disk.
+func Awake(pids ...int) int {
+	awake := 0
+	for _, pid := range pids {
 		for _, state := range States(pid) {
 			if state == 'R' || state == 'D' {
 				awake++
 			}
 		}
-		calm++
-		if awake > busy {
-			calm = 0
-		}
-		return calm == 3
-	})
+	}
+	return awake
 }

@@ -152,6 +152,20 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
+// Steadily waits until a condition holds at several looks in a row. A thread
+// that lacks a processor can seem to have come to rest at one look.
+func Steadily(t testing.TB, what string, looks int, holds func() bool) {
+	t.Helper()
+	inARow := 0
+	Eventually(t, what, func() bool {
+		inARow++
+		if !holds() {
+			inARow = 0
+		}
+		return inARow == looks
+	})
+}
+
 // Line returns the number of the one line of a fixture that holds a mark.
 func Line(t testing.TB, fixture, mark string) int {
 	t.Helper()

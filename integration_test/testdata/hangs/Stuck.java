@@ -1,6 +1,6 @@
 /** A compiled loop over an int has no safepoint under the serial collector, so a collection stops all but that thread. */
 public class Stuck {
-    static volatile long result;
+    static volatile long result, collections;
 
     static long grind(int rounds) {
         long hash = 1;
@@ -10,10 +10,12 @@ public class Stuck {
 
     public static void main(String[] arguments) throws Exception {
         for (int i = 0; i < 20_000; i++) result = grind(10);
-        // Once the loop has begun, any safepoint of the VM's own would stop this thread too.
-        System.out.println("ready");
-        new Thread(() -> result = grind(Integer.MAX_VALUE - 8), "grinder").start();
-        // Some collections may come before that.
-        for (;;) System.gc(); // HERE
+        new Thread(() -> {
+            // Once the loop has begun, any safepoint of the VM's own would stop the main thread short of its line.
+            while (collections == 0) Thread.yield();
+            System.out.println("ready");
+            result = grind(Integer.MAX_VALUE - 8);
+        }, "grinder").start();
+        for (;; collections++) System.gc(); // HERE
     }
 }

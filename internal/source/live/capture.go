@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -32,10 +33,32 @@ func (p *Process) Capture(ctx context.Context, plan *source.Plan) error {
 	}
 	if plan.Stop == source.StopAll {
 		p.captureTogether(ctx, plan, tids)
-	} else {
-		p.captureEach(ctx, plan, tids)
+		return p.Check()
+	}
+	p.captureEach(ctx, plan, tids)
+	if plan.TIDs == nil {
+		p.captureLatecomers(ctx, plan, tids)
 	}
 	return p.Check()
+}
+
+// captureLatecomers captures the threads that began while the listed ones were
+// captured, since one of those may already have been waiting for them. It looks
+// only once: a busy server starts threads for ever.
+func (p *Process) captureLatecomers(ctx context.Context, plan *source.Plan, listed []int) {
+	now, _ := p.TIDs() // Check tells of a process that has ended.
+	known := slices.Sorted(slices.Values(listed))
+	late := slices.DeleteFunc(now, func(tid int) bool {
+		_, found := slices.BinarySearch(known, tid)
+		return found
+	})
+	if len(late) == 0 {
+		return
+	}
+	if plan.Listed != nil {
+		plan.Listed(slices.Concat(listed, late))
+	}
+	p.captureEach(ctx, plan, late)
 }
 
 const (
