@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -79,12 +80,27 @@ func Start() (pid int, end func(), err error) {
 		end()
 		return 0, nil, fmt.Errorf("it ended before it hung: %w", err)
 	}
-	pid = child.Process.Pid
-	for range 1000 {
-		if stat, _ := procfs.Root.Stat(procfs.Path(pid, "stat")); stat.State != 'R' {
-			break
+	awaitRest(child.Process.Pid)
+	return child.Process.Pid, end, nil
+}
+
+// awaitRest gives the threads a second to fall asleep. The runtime's own would
+// be in the dump while they run, and its monitor naps before it sleeps.
+func awaitRest(pid int) {
+	const calmLooks = 3
+	calm := 0
+	for stop := time.Now().Add(time.Second); calm < calmLooks && time.Now().Before(stop); time.Sleep(time.Millisecond) {
+		calm++
+		if isAwake(pid) {
+			calm = 0
 		}
-		time.Sleep(time.Millisecond)
 	}
-	return pid, end, nil
+}
+
+func isAwake(pid int) bool {
+	threads, _ := filepath.Glob(procfs.Path(pid, "task/*/stat"))
+	return slices.ContainsFunc(threads, func(path string) bool {
+		stat, _ := procfs.Root.Stat(path) // The dump tells of a process that has gone.
+		return stat.State == 'R' || stat.State == 'D'
+	})
 }
