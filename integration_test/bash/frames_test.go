@@ -46,7 +46,9 @@ func stopAt(t *testing.T, bash string, how form, place string) stopped {
 	args := map[form][]string{asFile: {"places.sh"}, asString: {"-c", string(text)}}
 	cmd := exec.Command(bash, args[how]...)
 	cmd.Dir = tb.Fixture("bash")
-	cmd.Env = append(cmd.Environ(), "PLACE="+place, "FIFO="+fifo, "LIBRARY="+tb.Fixture("bash/library.sh"), "LC_ALL=C.UTF-8")
+	// A function that our own caller has exported would cost a trap's child its text.
+	inherited := slices.DeleteFunc(cmd.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "BASH_FUNC_") })
+	cmd.Env = append(inherited, "PLACE="+place, "FIFO="+fifo, "LIBRARY="+tb.Fixture("bash/library.sh"), "LC_ALL=C.UTF-8")
 	s := stopped{Program: tb.Launch(t, cmd)}
 	if how == asInput {
 		s.Send(string(text))
