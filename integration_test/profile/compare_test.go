@@ -18,6 +18,7 @@ func profileOfSlower(t *testing.T, rate string, ticks int, flags ...string) stri
 	// This engine takes a fresh stack at each tick, however little CPU the thread gets.
 	r := startRecording(t, "--engine", "ptrace", "--rate", rate, p.ID())
 	r.awaitTicks(ticks)
+	r.awaitWorth(400)
 	r.interrupt()
 	tb.Check(t, p.Cmd.Process.Kill())
 	return r.path

@@ -66,6 +66,25 @@ func (r *recording) awaitTicks(more int) {
 	})
 }
 
+// awaitWorth waits until shares are as certain as those of so many ticks of equal
+// weight. A tick stands for all that were missed, so a few late ones can outweigh the rest.
+func (r *recording) awaitWorth(ticks float64) {
+	r.t.Helper()
+	tb.Eventually(r.t, "no few ticks outweigh the rest", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		text := r.text()
+		var sum, squares float64
+		for _, record := range profileRecords(r.t, text[:strings.LastIndexByte(text, '\n')+1]) {
+			if record.Tick != nil {
+				weight := float64(record.Tick.Weight)
+				sum += weight
+				squares += weight * weight
+			}
+		}
+		return sum*sum/squares >= ticks
+	})
+}
+
 func (r *recording) awaitFunction(name string) {
 	r.t.Helper()
 	tb.Eventually(r.t, name+" is sampled", func() bool {
@@ -139,6 +158,7 @@ func minorsShare(t *testing.T, p *tb.Program, prefix, rate string, ticks int) fl
 	t.Helper()
 	profile := startRecording(t, "--engine", "ptrace", "--rate", rate, p.ID())
 	profile.awaitTicks(ticks)
+	profile.awaitWorth(300)
 	profile.interrupt()
 	folded := profile.report("-f", "folded")
 	major, minor := foldedCount(t, folded, prefix+"major"), foldedCount(t, folded, prefix+"minor")
