@@ -47,9 +47,8 @@ func (p *Process) Capture(ctx context.Context, plan *source.Plan) error {
 // only once: a busy server starts threads for ever.
 func (p *Process) captureLatecomers(ctx context.Context, plan *source.Plan, listed []int) {
 	now, _ := p.TIDs() // Check tells of a process that has ended.
-	known := slices.Sorted(slices.Values(listed))
 	late := slices.DeleteFunc(now, func(tid int) bool {
-		_, found := slices.BinarySearch(known, tid)
+		_, found := slices.BinarySearch(listed, tid)
 		return found
 	})
 	if len(late) == 0 {

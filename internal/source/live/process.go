@@ -221,7 +221,7 @@ func (p *Process) mainStat() (stat procfs.Stat, err error) {
 	return stat, err
 }
 
-// TIDs implements source.Source.
+// TIDs implements source.Source. They are in order.
 func (p *Process) TIDs() ([]int, error) { return p.Tasks.Numbers(".") }
 
 // Arch implements source.Source.
