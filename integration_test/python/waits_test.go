@@ -77,18 +77,12 @@ func TestACoreHasTheWaits(t *testing.T) {
 }
 
 var verdicts = map[string]string{
-	"rlocks":       `Deadlock: ` + cycle(`RLock first, held by LWP \d+`, `RLock second, held by LWP \d+`),
-	"locks":        `Likely deadlock: ` + cycle(`Lock first, probably held by LWP \d+`, `Lock second, probably held by LWP \d+`),
+	"rlocks":       `Deadlock: ` + tb.Cycle(`RLock first, held by LWP \d+`, `RLock second, held by LWP \d+`),
+	"locks":        `Likely deadlock: ` + tb.Cycle(`Lock first, probably held by LWP \d+`, `Lock second, probably held by LWP \d+`),
 	"twice":        `Likely deadlock: LWP \d+ waits for Lock first, probably held by LWP \d+`,
-	"at_exit":      `Deadlock: ` + cycle(`the exit of LWP \d+`, `RLock first, held by LWP \d+`),
+	"at_exit":      `Deadlock: ` + tb.Cycle(`the exit of LWP \d+`, `RLock first, held by LWP \d+`),
 	"forked_lock":  `Likely deadlock: LWP \d+ waits for Lock first, probably held by a thread that a fork left behind`,
 	"forked_rlock": `Deadlock: LWP \d+ waits for RLock first, held by a thread that has exited or that a fork left behind`,
-}
-
-// cycle returns a pattern for two waits in either order. A verdict starts with
-// the lower id, which is the younger thread's once ids have wrapped around.
-func cycle(one, other string) string {
-	return fmt.Sprintf(`LWP \d+ waits for (%[1]s, which waits for %[2]s|%[2]s, which waits for %[1]s)`, one, other)
 }
 
 func wantVerdict(t *testing.T, text, want string) {
@@ -137,7 +131,7 @@ func TestTheGILInACycleWithAMutexIsADeadlock(t *testing.T) {
 				threads[1].Wait != nil && threads[1].Wait.Kind == stack.WaitCondition
 		})
 		text := tb.Run(t, "--no-lines", pid).Stdout
-		wantVerdict(t, text, `Deadlock: `+cycle(`mutex at 0x\w+, held by LWP \d+`, `the GIL, held by LWP `+pid))
+		wantVerdict(t, text, `Deadlock: `+tb.Cycle(`mutex at 0x\w+, held by LWP \d+`, `the GIL, held by LWP `+pid))
 		if strings.Count(text, "it holds the GIL") != 1 {
 			t.Errorf("want one holder in:\n%s", text)
 		}

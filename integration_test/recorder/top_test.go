@@ -143,7 +143,7 @@ func TestTopShowsAndObeysItsKeys(t *testing.T) {
 	// It is to spin for long, so it goes back behind other load.
 	_ = unix.Setpriority(unix.PRIO_PROCESS, target.PID, 0)
 	target.Send("spin 600000")
-	term.await(`Deadlock: LWP \d+ waits for mutex`, `%  rebuild_index`, `CPU\*.*\n +`+target.ID()+` +[1-9]\d*% +stalls +rebuild_index`,
+	term.await(`Deadlock: LWP \d+ waits for mutex`, `%  rebuild_index`, `CPU\*.*\n *`+target.ID()+` +[1-9]\d*% +stalls +rebuild_index`,
 		`cross \(stalls.c:\d+\) +mutex stock, held by LWP \d+`)
 
 	term.press("\r")

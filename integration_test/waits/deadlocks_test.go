@@ -30,7 +30,7 @@ func TestDeadlocksInOneProcess(t *testing.T) {
 				tb.WantVerdict(t, s, fmt.Sprintf(`LWP %d waits for mutex left, held by LWP \d+, which has exited`, one))
 			}
 			s, main, one := dump("join")
-			tb.WantVerdict(t, s, fmt.Sprintf("LWP %d waits for the exit of LWP %d, which waits for mutex left, held by LWP %[1]d", main, one))
+			tb.WantVerdict(t, s, tb.Cycle(fmt.Sprint("the exit of LWP ", one), fmt.Sprint("mutex left, held by LWP ", main)))
 		})
 	}
 }
@@ -111,10 +111,7 @@ func TestDeadlocksBehindLibcsInnerFunctions(t *testing.T) {
 				if c.mode == "join" {
 					back = "the exit of"
 				}
-				if other < main { // ids have wrapped
-					main, other, forward, back = other, main, back, forward
-				}
-				tb.WantVerdict(t, s, fmt.Sprintf("LWP %d waits for %s LWP %d, which waits for %s LWP %[1]d", main, forward, other, back))
+				tb.WantVerdict(t, s, tb.Cycle(fmt.Sprint(forward, " LWP ", other), fmt.Sprint(back, " LWP ", main)))
 				tb.AwaitAsleep(t, target.PID, 0)
 			}
 		})

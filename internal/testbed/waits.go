@@ -156,6 +156,12 @@ func WantVerdict(t testing.TB, s *stack.Snapshot, want string) {
 	}
 }
 
+// Cycle returns a pattern for the verdict on two threads' waits. A verdict starts
+// with the lower id, which is the younger thread's once ids have wrapped around.
+func Cycle(one, other string) string {
+	return fmt.Sprintf(`LWP \d+ waits for (%[1]s, which waits for %[2]s|%[2]s, which waits for %[1]s)`, one, other)
+}
+
 // WantMutexCycle checks for the deadlock of stuck.c's threads "one" and "two".
 func WantMutexCycle(t testing.TB, s *stack.Snapshot, left, right string) {
 	t.Helper()

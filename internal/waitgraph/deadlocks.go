@@ -60,12 +60,11 @@ func (v view) cycles(judged map[Actor]bool) []Deadlock {
 		if len(waiters) == 0 || slices.ContainsFunc(waiters, func(n *node) bool { return judged[n.Actor] }) {
 			continue
 		}
-		alone := len(waiters) == 1
-		if alone && knot.leadsOut() {
+		if len(waiters) == 1 && knot.leadsOut() {
 			// A thread that shares a pipe with itself and with others waits for those.
 			continue
 		}
-		steps := view{knot, v.trusting}.cycle(waiters[0], alone)
+		steps := view{knot, v.trusting}.tellingCycle(waiters)
 		for _, step := range steps {
 			judged[step.Actor] = true
 		}
@@ -129,6 +128,29 @@ func (v view) knots() []set {
 		}
 	}
 	return knots
+}
+
+// tellingCycle chooses a cycle, in a view that is one knot of some sorted
+// waiters. It prefers one that crosses processes: a child that fills a pipe which
+// it has open at both ends waits for itself too, but its parent was to read it.
+func (v view) tellingCycle(waiters []*node) []Step {
+	first := v.cycle(waiters[0], len(waiters) == 1)
+	if crossesProcesses(first) {
+		return first
+	}
+	for i, start := range waiters[1:] {
+		if start.PID == waiters[i].PID {
+			continue
+		}
+		if steps := v.cycle(start, false); crossesProcesses(steps) {
+			return steps
+		}
+	}
+	return first
+}
+
+func crossesProcesses(steps []Step) bool {
+	return slices.ContainsFunc(steps, func(s Step) bool { return s.PID != steps[0].PID })
 }
 
 // cycle returns a shortest cycle through start, in a view that is one knot.

@@ -11,11 +11,12 @@ import (
 )
 
 // parse builds a graph from waits such as "1 any 2 3?", "1 all 2 3", "9 via 1 2"
-// and "1 lost 7". A number is a thread, and a question mark makes it probable.
+// and "1 lost 7". A number is a thread, whose hundreds are its process, and a
+// question mark makes it probable.
 func parse(waits string) *waitgraph.Graph {
 	actor := func(word string) waitgraph.Actor {
 		tid, _ := strconv.Atoi(strings.TrimSuffix(word, "?"))
-		return waitgraph.Actor{PID: 1, TID: tid}
+		return waitgraph.Actor{PID: 1 + tid/100, TID: tid}
 	}
 	g := &waitgraph.Graph{}
 	for wait := range strings.SplitSeq(waits, ";") {
@@ -78,6 +79,8 @@ func TestDeadlocks(t *testing.T) {
 		{"a pipe to oneself", "1 any 9; 9 via 1", "cycle 1"},
 		{"a pipe that two threads read", "1 any 9; 2 any 9; 9 via 1 2", "cycle 1 2"},
 		{"a pipe to oneself and a deadlock", "1 any 9; 9 via 1 2; 2 any 2", "cycle 2"},
+		{"a child that fills a pipe which it shares with its parent", "1 any 109; 101 any 102; 102 any 9 109; 9 via 1; 109 via 101 102", "cycle 1 102"},
+		{"the same once ids have wrapped", "101 any 9; 1 any 2; 2 any 9 109; 109 via 101; 9 via 1 2", "cycle 101 2"},
 		{"proxies alone", "8 via 9; 9 via 8", ""},
 		{"abandoned locks", "3 lost 7; 1 lost 7; 2 lost 8; 4 any 1", "abandoned 1 3; abandoned 2"},
 	} {
