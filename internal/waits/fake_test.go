@@ -131,7 +131,13 @@ func (p *process) TIDs() (tids []int, err error) {
 }
 
 func (m *machine) Forget()                                      {}
-func (m *machine) Name(pid int) string                          { return m.processes[pid].Name }
+func (m *machine) Name(pid int) string {
+	if p := m.processes[pid]; p != nil {
+		return p.Name
+	}
+	return ""
+}
+
 func (m *machine) Children(pid int) ([]int, bool)               { return m.processes[pid].children, true }
 func (m *machine) Channel(int, int) string                      { return "some_function" }
 func (m *machine) Sharer(int, *source.Mapping) int              { return 0 }

@@ -151,7 +151,7 @@ func (a *Analysis) abandoned(p *Process, waiter *Thread, m mutex) bool {
 	if !waiter.in("pthread_mutex_", "pthread_cond_", "pause_nocancel") && !p.calledOnlyLibc(waiter) {
 		return false
 	}
-	if m.owner < p.Image.InnerID(p.PID) && a.mayHaveEarlierID(p, waiter) {
+	if a.mayHaveEarlierID(p, waiter) && a.isEarlierID(p, m.owner) {
 		return false
 	}
 	return remember(a.facts.lost, ownership{p.PID, m.ownerAt, m.owner}, func() bool {
@@ -166,7 +166,7 @@ func (a *Analysis) abandoned(p *Process, waiter *Thread, m mutex) bool {
 }
 
 // mayHaveEarlierID reports whether a thread other than the waiter may have
-// locked a mutex under an id that is lower than its process's.
+// locked a mutex under an id from before its process began.
 func (a *Analysis) mayHaveEarlierID(p *Process, waiter *Thread) bool {
 	if a.kernel == nil {
 		// A core does not show a fork, and one taken from outside a container has other ids than its mutexes.
@@ -174,6 +174,14 @@ func (a *Analysis) mayHaveEarlierID(p *Process, waiter *Thread) bool {
 	}
 	// After a fork, the main thread holds whatever it held before, under its old id.
 	return waiter.TID != p.PID && a.facts.status(p.PID).Forked
+}
+
+// isEarlierID reports whether an id that none of a process's threads has may be
+// older than the process. Ids wrap around, so the thread that forked it may have
+// a higher one, but that thread is then likely to be still there.
+func (a *Analysis) isEarlierID(p *Process, id int) bool {
+	own := p.Image.InnerID(p.PID)
+	return id < own || own == p.PID && a.facts.name(id) != ""
 }
 
 // sharedAbroad reports whether an id in some shared memory may be one of

@@ -138,6 +138,22 @@ func TestCoreWithOtherIDsThanItsMutexesHasNoExitedHolder(t *testing.T) {
 	want(t, verdicts(nil, p), "")
 }
 
+func TestMainThreadOfAForkedProcessMayHoldAMutexUnderItsOldID(t *testing.T) {
+	for owner, verdict := range map[uint32]string{
+		300:  "", // The parent has exited.
+		9000: "", // Ids have wrapped around since the parent began.
+		502:  "LWP 501 waits for mutex at 0x10100, held by LWP 502, which has exited",
+	} {
+		m := newMachine()
+		m.start(9000, "parent")
+		p := m.start(500, "child")
+		p.status.Forked = true
+		p.block(500, "")
+		p.lock(501, left, owner)
+		want(t, verdicts(m, p), verdict)
+	}
+}
+
 func TestOwnerMayBeOfAnotherNamespace(t *testing.T) {
 	m := newMachine()
 	p := m.start(10, "main")
