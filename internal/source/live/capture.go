@@ -20,12 +20,8 @@ func (p *Process) Capture(ctx context.Context, plan *source.Plan) error {
 	tids := plan.TIDs
 	if tids == nil {
 		var err error
-		if tids, err = p.TIDs(); err != nil {
-			return p.refusal(err)
-		}
-		// The list must not be that of a later image.
-		if p.Dead() {
-			return p.ending()
+		if tids, err = p.listThreads(); err != nil {
+			return err
 		}
 	}
 	if plan.Listed != nil {
@@ -42,11 +38,23 @@ func (p *Process) Capture(ctx context.Context, plan *source.Plan) error {
 	return p.Check()
 }
 
+// listThreads lists the threads of this image, and never those of a later one.
+func (p *Process) listThreads() ([]int, error) {
+	tids, err := p.TIDs()
+	if err != nil {
+		return nil, p.refusal(err)
+	}
+	if p.Dead() {
+		return nil, p.ending()
+	}
+	return tids, nil
+}
+
 // captureLatecomers captures the threads that began while the listed ones were
 // captured, since one of those may already have been waiting for them. It looks
 // only once: a busy server starts threads for ever.
 func (p *Process) captureLatecomers(ctx context.Context, plan *source.Plan, listed []int) {
-	now, _ := p.TIDs() // Check tells of a process that has ended.
+	now, _ := p.listThreads() // Check tells of an image that has ended.
 	late := slices.DeleteFunc(now, func(tid int) bool {
 		_, found := slices.BinarySearch(listed, tid)
 		return found
