@@ -130,7 +130,7 @@ func (p *process) TIDs() (tids []int, err error) {
 	return tids, nil
 }
 
-func (m *machine) Forget()                                      {}
+func (m *machine) Forget() {}
 func (m *machine) Name(pid int) string {
 	if p := m.processes[pid]; p != nil {
 		return p.Name
