@@ -39,9 +39,12 @@ func TestHeapPastTheLimitGetsNoVerdict(t *testing.T) {
 
 func TestThreadThatCannotBeHeldGetsNoVerdict(t *testing.T) {
 	t.Parallel()
-	tracer := tb.Start(t, tb.Tool(t, "strace"), "-f", "-o", os.DevNull, "-e", "trace=none", stripped.Build(t, "hoard"), "spin")
-	family := procfs.Descendants(tracer.PID)
-	wantRefusal(t, &tb.Program{PID: slices.Max(slices.DeleteFunc(family, func(pid int) bool { return pid == tracer.PID }))}, "no instant of it could be had")
+	// strace would hold the thread for us at each signal that preempts it.
+	tracer := tb.Start(t, tb.Tool(t, "strace"), "-f", "-o", os.DevNull, "-e", "trace=none", "-E", "GODEBUG=asyncpreemptoff=1", "-E", "GOMAXPROCS=2",
+		stripped.Build(t, "hoard"), "spin")
+	target := &tb.Program{PID: procfs.ChildrenOf(tracer.PID)[0]}
+	tb.Steadily(t, "it spins", 5, func() bool { return tb.Awake(target.PID) > 0 })
+	wantRefusal(t, target, "no instant of it could be had")
 }
 
 func TestUnknownLayoutGetsNoVerdict(t *testing.T) {
