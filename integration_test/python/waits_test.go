@@ -77,12 +77,17 @@ func TestACoreHasTheWaits(t *testing.T) {
 }
 
 var verdicts = map[string]string{
-	"rlocks":       `Deadlock: ` + tb.Cycle(`RLock first, held by LWP \d+`, `RLock second, held by LWP \d+`),
-	"locks":        `Likely deadlock: ` + tb.Cycle(`Lock first, probably held by LWP \d+`, `Lock second, probably held by LWP \d+`),
+	"rlocks":       `Deadlock: ` + eitherOrder(`RLock first, held by LWP \d+`, `RLock second, held by LWP \d+`),
+	"locks":        `Likely deadlock: ` + eitherOrder(`Lock first, probably held by LWP \d+`, `Lock second, probably held by LWP \d+`),
 	"twice":        `Likely deadlock: LWP \d+ waits for Lock first, probably held by LWP \d+`,
-	"at_exit":      `Deadlock: ` + tb.Cycle(`the exit of LWP \d+`, `RLock first, held by LWP \d+`),
+	"at_exit":      `Deadlock: ` + eitherOrder(`the exit of LWP \d+`, `RLock first, held by LWP \d+`),
 	"forked_lock":  `Likely deadlock: LWP \d+ waits for Lock first, probably held by a thread that a fork left behind`,
 	"forked_rlock": `Deadlock: LWP \d+ waits for RLock first, held by a thread that has exited or that a fork left behind`,
+}
+
+// eitherOrder is tb.Cycle for threads whose ids are not known.
+func eitherOrder(one, other string) string {
+	return fmt.Sprintf(`LWP \d+ waits for (%[1]s, which waits for %[2]s|%[2]s, which waits for %[1]s)`, one, other)
 }
 
 func wantVerdict(t *testing.T, text, want string) {
@@ -125,13 +130,14 @@ func TestTheGILInACycleWithAMutexIsADeadlock(t *testing.T) {
 			return // It has no GIL.
 		}
 		pid := startDeadlock(t, python, "gil")
+		var threads []*stack.Thread
 		tb.Eventually(t, "the main thread waits for the mutex, and the other no longer sleeps", func() bool {
-			threads := tb.Dump(t, "--native", "--no-lines", "--stop", "none", pid).Threads
+			threads = tb.Dump(t, "--native", "--no-lines", "--stop", "none", pid).Threads
 			return threads[0].Wait != nil && threads[0].Wait.Kind == stack.WaitMutex && len(threads[0].Wait.Holders) == 1 &&
 				threads[1].Wait != nil && threads[1].Wait.Kind == stack.WaitCondition
 		})
 		text := tb.Run(t, "--no-lines", pid).Stdout
-		wantVerdict(t, text, `Deadlock: `+tb.Cycle(`mutex at 0x\w+, held by LWP \d+`, `the GIL, held by LWP `+pid))
+		wantVerdict(t, text, `Deadlock: `+tb.Cycle(threads[0].TID, `mutex at 0x\w+, held by`, threads[1].TID, "the GIL, held by"))
 		if strings.Count(text, "it holds the GIL") != 1 {
 			t.Errorf("want one holder in:\n%s", text)
 		}

@@ -30,7 +30,7 @@ func TestDeadlocksInOneProcess(t *testing.T) {
 				tb.WantVerdict(t, s, fmt.Sprintf(`LWP %d waits for mutex left, held by LWP \d+, which has exited`, one))
 			}
 			s, main, one := dump("join")
-			tb.WantVerdict(t, s, tb.Cycle(fmt.Sprint("the exit of LWP ", one), fmt.Sprint("mutex left, held by LWP ", main)))
+			tb.WantVerdict(t, s, tb.Cycle(main, "the exit of", one, "mutex left, held by"))
 		})
 	}
 }
@@ -111,7 +111,7 @@ func TestDeadlocksBehindLibcsInnerFunctions(t *testing.T) {
 				if c.mode == "join" {
 					back = "the exit of"
 				}
-				tb.WantVerdict(t, s, tb.Cycle(fmt.Sprint(forward, " LWP ", other), fmt.Sprint(back, " LWP ", main)))
+				tb.WantVerdict(t, s, tb.Cycle(main, forward, other, back))
 				tb.AwaitAsleep(t, target.PID, 0)
 			}
 		})

@@ -156,21 +156,22 @@ func WantVerdict(t testing.TB, s *stack.Snapshot, want string) {
 	}
 }
 
-// Cycle returns a pattern for the verdict on two threads' waits. A verdict starts
-// with the lower id, which is the younger thread's once ids have wrapped around.
-func Cycle(one, other string) string {
-	return fmt.Sprintf(`LWP \d+ waits for (%[1]s, which waits for %[2]s|%[2]s, which waits for %[1]s)`, one, other)
+// Cycle returns a pattern for the verdict on two threads that wait for each other.
+// forward and back are the words before each holder. A verdict starts with the
+// lower id, which is the younger thread's once ids have wrapped around.
+func Cycle(one int, forward string, other int, back string) string {
+	if other < one {
+		return Cycle(other, back, one, forward)
+	}
+	return fmt.Sprintf("LWP %d waits for %s LWP %d, which waits for %s LWP %[1]d", one, forward, other, back)
 }
 
 // WantMutexCycle checks for the deadlock of stuck.c's threads "one" and "two".
 func WantMutexCycle(t testing.TB, s *stack.Snapshot, left, right string) {
 	t.Helper()
 	one, two := Thread(t, s.Processes[0], "one").TID, Thread(t, s.Processes[0], "two").TID
-	if two < one { // ids have wrapped
-		one, two, left, right = two, one, right, left
-	}
-	WantVerdict(t, s, fmt.Sprintf("LWP %d waits for mutex %s, held by LWP %d, which waits for mutex %s, held by LWP %[1]d", one, right, two, left))
-	if parties := s.Deadlocks[0].Parties; len(parties) != 2 || parties[0].TID != one || parties[0].Holder.TID != two {
+	WantVerdict(t, s, Cycle(one, "mutex "+right+", held by", two, "mutex "+left+", held by"))
+	if parties := s.Deadlocks[0].Parties; len(parties) != 2 || parties[0].TID != min(one, two) || parties[0].Holder.TID != max(one, two) {
 		t.Fatalf("got %+v", parties)
 	}
 }
