@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"gostack/internal/source/perfring"
 	tb "gostack/internal/testbed"
 )
 
@@ -24,9 +23,7 @@ func TestABusyProgramHasNoImpossibleStack(t *testing.T) {
 }
 
 func TestPerfSamplesHaveJavaFramesToo(t *testing.T) {
-	if !perfring.SeesKernel() {
-		tb.Unsupported(t, "the right to open perf events for the kernel")
-	}
+	tb.NeedPerf(t)
 	tb.EachJDK(t, func(t *testing.T, jdk tb.JDK) {
 		target := tb.Launch(t, jdk.Command(t, "java/Busy.java", []string{"-Xmx16m"}))
 		target.Expect("ready")
@@ -42,9 +39,7 @@ func TestPerfSamplesHaveJavaFramesToo(t *testing.T) {
 
 // Most of these stacks are short. The first samples of a profile are read before any count of unloads is known.
 func TestPerfSamplesNeverHaveTheNameOfALaterClass(t *testing.T) {
-	if !perfring.SeesKernel() {
-		tb.Unsupported(t, "the right to open perf events for the kernel")
-	}
+	tb.NeedPerf(t)
 	target := tb.Launch(t, tb.FindJDK(t, tb.SystemJDK).Command(t, "java/Busy.java", []string{"-Xmx16m"}, "unload"))
 	target.Expect("ready")
 	var v tb.JavaVerdict

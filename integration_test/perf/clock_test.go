@@ -16,7 +16,7 @@ import (
 )
 
 func TestLongReadsAreNotCutShort(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	r := tb.Run(t, "profile", "--no-lines", "--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=16M", "count=16")
 	tb.WantText(t, r.OK(t), "Engine: perf", "total pause 0s", "read")
 	tb.WantText(t, r.Stderr, "16+0 records in")
@@ -24,7 +24,7 @@ func TestLongReadsAreNotCutShort(t *testing.T) {
 
 // Each bound is five standard deviations from a quarter.
 func TestSharesAreTrueAndNoThreadIsStopped(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	for _, flag := range []string{"-m64", "-m32"} {
 		target := tb.Start(t, tb.Compile(t, "gcc", "loads.c", "-O2", "-g", flag), "busy", "4")
 		p := begin(t, "--mode", "cpu", "--rate", "999", target.ID()).await(700, running).end()
@@ -43,7 +43,7 @@ func TestSharesAreTrueAndNoThreadIsStopped(t *testing.T) {
 }
 
 func TestWallModeShowsEveryThreadAtEveryTick(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	target := fixtures.Crowd(t, "10", "3", "busy")
 	p := take(t, "--duration", "0.5", "--rate", "200", target.ID())
 	p.wantEngine(stack.Perf, "")
@@ -59,14 +59,14 @@ func TestWallModeShowsEveryThreadAtEveryTick(t *testing.T) {
 }
 
 func TestWallModeTellsSleepsApart(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	f := begin(t, "--thread", "worker", loads(t, "naps").ID()).await(200, `{"tick"`).end().folded()
 	f.wantShare(t, f.count("long_nap"), f.count("long_nap")+f.count("short_nap"), 0.5, 0.95)
 }
 
 // A thread that waits for a CPU counts as running, unless it has just woken.
 func TestShortBurstsHaveTheirTrueShare(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	target := tb.Start(t, tb.Compile(t, "gcc", "bursts.c", "-O2", "-g"), "100", "200")
 	p := take(t, "--rate", "999", "--duration", "1.5", "--sample", "sched", target.ID())
 	var readings []*stack.Gauges
@@ -92,14 +92,14 @@ func TestShortBurstsHaveTheirTrueShare(t *testing.T) {
 }
 
 func TestThreadsThatLiveForLessThanAPeriodAreSeen(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	f := begin(t, "--mode", "cpu", loads(t, "brief").ID()).await(40, running).end().folded()
 	f.wantShare(t, f.count("short_life"), f.count(), 0.6, 1)
 }
 
 // No thread here gets through a period of the usual clock within the profile.
 func TestThreadsThatSeldomRunAreSeen(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	f := take(t, "--mode", "cpu", "--duration", "2", loads(t, "light", "100").ID()).folded()
 	if f.count("light", "minor") < 3 {
 		t.Fatalf("want some tens of samples:\n%s", f)
@@ -108,14 +108,14 @@ func TestThreadsThatSeldomRunAreSeen(t *testing.T) {
 
 // A sample has nothing below sp, where a table says that a popped frame pointer still is.
 func TestSamplesInAnEpilogueHaveWholeStacks(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	f := begin(t, "--mode", "cpu", "--rate", "2000", "--unwind", "cfi", loads(t, "calls").ID()).await(500, running).end().folded()
 	f.wantShare(t, f.count("calls", "start_thread"), f.count(), 0.999, 1)
 }
 
 func TestKernelFramesOfARunningThread(t *testing.T) {
 	tb.NeedRoot(t)
-	needPerf(t)
+	tb.NeedPerf(t)
 	f := begin(t, "--mode", "cpu", "--rate", "500", "--kernel", loads(t, "kernel").ID()).await(20, running).end().folded()
 	if !regexp.MustCompile(`;kernel;read;.*;vfs_read_\[k];.*random.*_\[k]`).MatchString(string(f)) {
 		t.Fatalf("want the kernel's frames inside read:\n%s", f)
@@ -123,7 +123,7 @@ func TestKernelFramesOfARunningThread(t *testing.T) {
 }
 
 func TestDeepStacksAreCountedOrLeftToPtrace(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	target := loads(t, "deep")
 	forced := begin(t, "--engine", "perf", "--mode", "cpu", target.ID()).await(10, running).end()
 	if cut, f := forced.summary().Cut, forced.folded(); float64(cut) < f.count("busy") || f.count("busy") < 10 || f.count("busy", "deep") > 0 {
@@ -136,7 +136,7 @@ func TestDeepStacksAreCountedOrLeftToPtrace(t *testing.T) {
 }
 
 func TestAutoLeavesRuntimesToPtrace(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	program := tb.GoBuild{}.Build(t, "leaky")
 	take(t, "--duration", "0.05", tb.Start(t, program).ID()).wantEngine(stack.Ptrace, "runs Go")
 
@@ -158,7 +158,7 @@ func TestAutoLeavesRuntimesToPtrace(t *testing.T) {
 }
 
 func TestARuntimeThatEndsBeforePtraceTakesOverGetsANote(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	shell := tb.Start(t, tb.Tool(t, "dash"), "-c", `echo ready; read line; exec "$0" -c 'for ((i = 0; i < 50000; i++)); do :; done'`, tb.Tool(t, "bash"))
 	p := begin(t, "--mode", "cpu", shell.ID())
 	suspend(t, p)
@@ -202,14 +202,14 @@ func TestForbiddenPerfEvents(t *testing.T) {
 }
 
 func TestTooFewDescriptorsFallBackWithANote(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	target := fixtures.Crowd(t, "40", "3")
 	text := tb.Output(t, "sh", "-c", `ulimit -n 200 && exec "$@"`, "sh", tb.Gostack(t), "profile", "--engine", "perf", "--no-lines", "--duration", "0.1", target.ID())
 	tb.WantText(t, text, "Engine: ptrace", "Note: sampling by ptrace, since", "ulimit -n", "descend")
 }
 
 func TestStopNoneSamplesARunningThread(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	for _, flag := range []string{"-m64", "-m32"} {
 		target := tb.Start(t, tb.Compile(t, "gcc", "loads.c", "-O2", "-g", flag), "calls")
 		tb.Eventually(t, "the thread has run", func() bool {

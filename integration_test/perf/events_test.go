@@ -73,7 +73,7 @@ func TestEventsFallOnTheirCause(t *testing.T) {
 
 func TestATracepointFallsOnItsCause(t *testing.T) {
 	tb.NeedRoot(t)
-	needPerf(t)
+	tb.NeedPerf(t)
 	f := take(t, "--event", "syscalls:sys_enter_fsync", "--", tb.Compile(t, "gcc", "events.c", "-O2", "-g"), "2").folded()
 	if f.count("flush_often") != 98 || f.count() != 100 {
 		t.Fatalf("want 98 of 100 events in flush_often:\n%s", f)
@@ -143,7 +143,7 @@ func TestAnExecThatEndsTheBreakpointsGetsANote(t *testing.T) {
 }
 
 func TestProcessesThatAreLongGoneAreNamed(t *testing.T) {
-	needPerf(t)
+	tb.NeedPerf(t)
 	shell := tb.Start(t, tb.Tool(t, "dash"), "-c", `echo ready; read line; for i in 1 2 3 4 5; do "$0" 0; done; echo done; read line`,
 		tb.Compile(t, "gcc", "events.c", "-O2", "-g"))
 	p := begin(t, "--tree", "--event", "page-faults", "--every", "3", shell.ID())

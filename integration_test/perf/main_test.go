@@ -23,14 +23,6 @@ import (
 
 func TestMain(m *testing.M) { tb.Main(m) }
 
-// needPerf skips a test unless we may sample threads in the kernel too.
-func needPerf(t *testing.T) {
-	t.Helper()
-	if !perfring.SeesKernel() {
-		tb.Unsupported(t, "the right to open perf events for the kernel")
-	}
-}
-
 // needUsualParanoia skips a test unless an ordinary user may sample exactly user mode.
 func needUsualParanoia(t *testing.T) {
 	t.Helper()

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"gostack/internal/source/perfring"
 )
 
 // Variables that change how the tests run.
@@ -101,6 +103,14 @@ func NeedRoot(t testing.TB) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		Missing(t, "root")
+	}
+}
+
+// NeedPerf skips a test unless we may sample threads in the kernel too.
+func NeedPerf(t testing.TB) {
+	t.Helper()
+	if !perfring.SeesKernel() {
+		Unsupported(t, "the right to open perf events for the kernel")
 	}
 }
 
