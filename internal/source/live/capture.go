@@ -29,10 +29,8 @@ func (p *Process) Capture(ctx context.Context, plan *source.Plan) error {
 	}
 	if plan.Stop == source.StopAll {
 		p.captureTogether(ctx, plan, tids)
-		return p.Check()
-	}
-	p.captureEach(ctx, plan, tids)
-	if plan.TIDs == nil {
+	} else {
+		p.captureEach(ctx, plan, tids)
 		p.captureLatecomers(ctx, plan, tids)
 	}
 	return p.Check()
@@ -54,6 +52,9 @@ func (p *Process) listThreads() ([]int, error) {
 // captured, since one of those may already have been waiting for them. It looks
 // only once: a busy server starts threads for ever.
 func (p *Process) captureLatecomers(ctx context.Context, plan *source.Plan, listed []int) {
+	if plan.TIDs != nil {
+		return
+	}
 	now, _ := p.listThreads() // Check tells of an image that has ended.
 	late := slices.DeleteFunc(now, func(tid int) bool {
 		_, found := slices.BinarySearch(listed, tid)
